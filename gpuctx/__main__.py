@@ -1,0 +1,3 @@
+from gpuctx.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The analysis that joins classes, evidence and components."""

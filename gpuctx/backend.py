@@ -1,0 +1,170 @@
+"""Choosing NumPy or CuPy, and moving arrays between them."""
+
+import contextlib
+import functools
+import importlib
+import os
+import warnings
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import array_api_compat
+import numpy as np
+
+from gpuctx.errors import InputError
+
+Array: TypeAlias = Any
+"""An array of any library that follows the array API standard."""
+
+BACKENDS = ("auto", "cpu", "cuda")
+INSTALL_CUDA = "install an NVIDIA driver and the extra that matches it, cuda12 or cuda13"
+
+# Host tables below this many cells finish on the CPU before CUDA has started.
+GPU_PAYS_FROM_CELLS = 2**32
+
+
+@dataclass(frozen=True)
+class Place:
+    """An array library and one of its devices."""
+
+    xp: Any
+    device: Any
+
+    @property
+    def is_cuda(self) -> bool:
+        return bool(self.xp.__name__.endswith("cupy"))
+
+    def put(self, array: Array) -> Array:
+        """Return the array in this place, copied only if it is somewhere else."""
+        if place_of(array) == self:
+            return array
+        return self.xp.asarray(to_host(array), device=self.device)
+
+    def arange(self, stop: int) -> Array:
+        return self.xp.arange(stop, dtype=self.xp.int64, device=self.device)
+
+    def zeros(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
+        return self.xp.zeros(shape, dtype=dtype, device=self.device)
+
+    def active(self) -> contextlib.AbstractContextManager[Any]:
+        """Make this the calling thread's device: CuPy keeps one for each thread."""
+        if self.is_cuda:
+            import cupy
+
+            return cupy.cuda.Device(self.device.id)  # type: ignore[no-any-return]
+        return contextlib.nullcontext()
+
+    def synchronize(self) -> None:
+        if self.is_cuda:
+            self.device.synchronize()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle by name, since modules cannot be pickled."""
+        return _named_place, (self.xp.__name__, self.device.id if self.is_cuda else self.device)
+
+
+def _named_place(library: str, device: Any) -> Place:
+    xp = importlib.import_module(library)
+    return Place(xp, xp.cuda.Device(device) if library.endswith("cupy") else device)
+
+
+HOST = Place(np, "cpu")
+
+
+def is_array(value: object) -> bool:
+    return hasattr(value, "__array_namespace__") or array_api_compat.is_cupy_array(value)
+
+
+def place_of(array: Array) -> Place:
+    if isinstance(array, np.ndarray | np.generic):
+        return HOST
+    return Place(array_api_compat.array_namespace(array), array.device)
+
+
+def namespace(array: Array) -> Any:
+    return place_of(array).xp
+
+
+def to_host(array: Array) -> np.ndarray:
+    if isinstance(array, np.ndarray | np.generic):
+        return np.asarray(array)
+    if array_api_compat.is_cupy_array(array):
+        return np.asarray(array.get())
+    return np.from_dlpack(array, device="cpu")
+
+
+def plain_bools(array: Array) -> Array:
+    """Return a bool array whose bytes are 0 or 1, which a view of other data need not be."""
+    return array.view(np.uint8) != 0 if hasattr(array, "view") else array
+
+
+@functools.cache
+def gpu_problem() -> str | None:
+    """Return why CUDA cannot be used here, or None if it can."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            import cupy
+    except Exception as error:  # a broken install fails in many ways
+        if isinstance(error, ModuleNotFoundError) and error.name == "cupy":
+            return "CuPy is not installed"
+        return f"CuPy cannot be imported ({_first_line(error)})"
+    try:
+        cupy.cuda.runtime.getDeviceCount()
+        cupy.arange(2).get()  # this needs the compiler as well as the driver
+    except Exception as error:
+        return f"CuPy is installed but finds no working driver and GPU ({_first_line(error)})"
+    return None
+
+
+def _first_line(error: Exception) -> str:
+    lines = [line.strip() for line in str(error).splitlines() if any(map(str.isalpha, line))]
+    return lines[0] if lines else type(error).__name__
+
+
+def gpu() -> Place:
+    """Return the current CUDA device, or say what to install."""
+    if problem := gpu_problem():
+        raise InputError(f"the cuda backend is unavailable: {problem}; {INSTALL_CUDA}")
+    import cupy
+
+    return place_of(cupy.empty(0))
+
+
+def describe_gpu() -> str:
+    import cupy
+
+    card = cupy.cuda.runtime.getDeviceProperties(gpu().device.id)
+    memory = card["totalGlobalMem"] / 2**30
+    return f"{card['name'].decode()}, {memory:.0f} GiB, CuPy {cupy.__version__}"
+
+
+def cpu_threads() -> int:
+    """Return how many threads CPU work uses: one for each core that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def requested_backend(backend: str) -> str:
+    """Return the backend asked for, with GPUCTX_BACKEND in the place of `auto`."""
+    origin = "backend"
+    if backend == "auto" and os.environ.get("GPUCTX_BACKEND"):
+        origin, backend = "GPUCTX_BACKEND", os.environ["GPUCTX_BACKEND"]
+    if backend not in BACKENDS:
+        raise InputError(f"unknown {origin} {backend!r}; choose from: {', '.join(BACKENDS)}")
+    return backend
+
+
+def working_place(backend: str, home: Place, cells: int) -> Place:
+    """Return where to compute on a table of so many cells that lives at `home`."""
+    backend = requested_backend(backend)
+    if home.is_cuda:
+        if backend == "cpu":
+            return HOST
+        if home != gpu():
+            raise InputError(
+                f"the data is on GPU {home.device.id}, which is not the current device; "
+                f"work inside `with cupy.cuda.Device({home.device.id}):`"
+            )
+        return home
+    pays = backend == "auto" and home == HOST and cells >= GPU_PAYS_FROM_CELLS
+    return gpu() if backend == "cuda" or (pays and not gpu_problem()) else home

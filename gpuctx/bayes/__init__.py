@@ -1,0 +1,1 @@
+"""Likelihood ratios and what follows from them."""

@@ -1,0 +1,218 @@
+"""The command line."""
+
+import csv
+import dataclasses
+import functools
+import inspect
+import platform
+import sys
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import gpuctx as gx
+from gpuctx import backend, benchmark
+from gpuctx.errors import InputError
+from gpuctx.report import export
+from gpuctx.report.json import dumps
+from gpuctx.text import plural, printable
+
+app = typer.Typer(
+    help="Which attributes of a table bear on a decision, and how strongly?",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _option(*names: str, help: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, show_default=False)
+
+
+def _columns(help: str) -> Any:
+    return _option(help=f"{help} Separate names by commas, or repeat the option.", metavar="A,B")
+
+
+Files = Annotated[list[Path], typer.Argument(help="CSV or Parquet files with the same columns.")]
+Outcome = Annotated[str | None, _option(help="One value of the decision.", metavar="VALUE")]
+Attributes = Annotated[list[str] | None, _columns("The attributes to examine.")]
+Json = Annotated[bool, _option("--json", help="Print strict JSON.")]
+
+
+def _names(given: list[str] | None) -> list[str] | None:
+    """Split lists of names at commas. A name that holds one goes in double quotes."""
+    rows = csv.reader(given or (), skipinitialspace=True)
+    return None if given is None else [name.strip() for row in rows for name in row if name]
+
+
+@dataclasses.dataclass(frozen=True)
+class Reading:
+    """The options that every command reads files with."""
+
+    decision: Annotated[list[str] | None, _columns("The column, or columns, to explain.")] = None
+    weights: Annotated[str | None, _option(help="A column of row counts.", metavar="NAME")] = None
+    ignore: Annotated[list[str] | None, _columns("Columns to leave out.")] = None
+    nominal: Annotated[list[str] | None, _columns("Numbers to treat as labels.")] = None
+    no_header: Annotated[bool, _option("--no-header", help="Name the columns a0, a1, ...")] = False
+    separator: Annotated[str | None, _option(help="Found by default; 'tab' for a tab.")] = None
+    decimal: Annotated[str | None, _option(help="The decimal mark, '.' or ','.")] = None
+    encoding: Annotated[str, typer.Option(help="The text encoding.")] = "utf-8"
+    backend: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto"
+
+    def read(self, files: list[Path]) -> gx.Context:
+        return gx.read(
+            files,
+            _names(self.decision),
+            header=not self.no_header,
+            separator="\t" if self.separator in ("tab", r"\t") else self.separator,
+            encoding=self.encoding,
+            decimal=self.decimal,
+            weights=self.weights,
+            ignore=_names(self.ignore) or (),
+            nominal=_names(self.nominal) or (),
+            backend=self.backend,
+        )
+
+
+def _reading_command(function: Callable[..., None]) -> Callable[..., None]:
+    """Register a command, with the fields of `Reading` as options in place of `reading`."""
+    shared = inspect.signature(Reading).parameters
+    own = {**inspect.signature(function).parameters}
+    files, _ = own.pop("files"), own.pop("reading")
+
+    @functools.wraps(function)
+    def command(**options: Any) -> None:
+        function(reading=Reading(**{name: options.pop(name) for name in shared}), **options)
+
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (files, *shared.values(), *own.values())]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return app.command()(command)
+
+
+def _warn(message: str) -> None:
+    print(f"gpuctx: {printable(message)}", file=sys.stderr)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"gpuctx {gx.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_show_version)
+    ] = False,
+) -> None:
+    """Take the options that come before a command."""
+
+
+@_reading_command
+def analyze(
+    files: Files,
+    reading: Reading,
+    outcome: Outcome = None,
+    attributes: Attributes = None,
+    json: Json = False,
+) -> None:
+    """Report the strongest evidence and the principal components."""
+    analysis = gx.analyze(reading.read(files), outcome, attributes=_names(attributes))
+    print(analysis.to_json() if json else analysis)
+
+
+@_reading_command
+def evidence(
+    files: Files,
+    reading: Reading,
+    outcome: Outcome = None,
+    attributes: Attributes = None,
+    prior: Annotated[float | None, _option(help="A prior, in place of the data's.")] = None,
+    output: Annotated[Path | None, _option(help="A .csv, .parquet or .json file.")] = None,
+) -> None:
+    """Write every class with its LS and LN, as CSV on standard output by default."""
+    if not reading.decision:
+        raise InputError("evidence needs a decision; name its column with --decision")
+    if output is not None:
+        export.writer_for(output)
+        if output.exists() and any(file.exists() and file.samefile(output) for file in files):
+            raise InputError(f"{output} is an input; name another file with --output")
+    context = reading.read(files)
+    table = gx.evidence(context, outcome, attributes=_names(attributes), prior=prior)
+    if output is None:
+        export.write_csv(table, sys.stdout.buffer, terminal=sys.stdout.isatty())
+    else:
+        export.write_table(table, output)
+    for note in (*context.notes, *table.notes):
+        _warn(note)
+
+
+@app.command()
+def info(json: Json = False) -> None:
+    """Show the backends, and why one is missing."""
+    problem, requested = backend.gpu_problem(), backend.requested_backend("auto")
+    automatic = "cpu" if problem else "cuda for device data and very large tables, otherwise cpu"
+    facts = {
+        "gpuctx": gx.__version__,
+        "python": platform.python_version(),
+        **{name: metadata.version(name) for name in ("numpy", "numba", "pyarrow")},
+        "cpu": f"available, {plural(backend.cpu_threads(), 'thread')}",
+        "cuda": (
+            f"unavailable: {problem}; {backend.INSTALL_CUDA}"
+            if problem
+            else f"available, {backend.describe_gpu()}"
+        ),
+        "auto": automatic if requested == "auto" else f"{requested}, set by GPUCTX_BACKEND",
+    }
+    print(dumps(facts, indent=2) if json else "\n".join(f"{k:8}{v}" for k, v in facts.items()))
+
+
+@_reading_command
+def bench(
+    reading: Reading,
+    files: Annotated[list[Path] | None, typer.Argument(help="By default, random bools.")] = None,
+    rows: Annotated[int, typer.Option(min=2, help="Rows to generate.")] = 4_000_000,
+    attributes: Annotated[int, typer.Option(min=1, help="Attributes to generate.")] = 64,
+    repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each task.")] = 5,
+    json: Json = False,
+) -> None:
+    """Time the CPU against the GPU, and check that their results agree."""
+    wanted = backend.requested_backend(reading.backend)
+    problem = "the backend is set to cpu" if wanted == "cpu" else backend.gpu_problem()
+    device = backend.gpu() if wanted == "cuda" or not problem else None
+    on_gpu = resident = None
+    if files:
+        on_cpu = dataclasses.replace(reading, backend="cpu").read(files)
+        if device:
+            on_gpu = dataclasses.replace(reading, backend="cuda").read(files)
+    elif dataclasses.replace(reading, backend="auto") != Reading():
+        raise InputError("the reading options, such as --decision, need a file")
+    else:
+        table = benchmark.random_table(rows, attributes, min(rows, benchmark.GENERATED_CLASSES))
+        on_cpu = gx.Context(*table, backend="cpu")
+        if device:
+            on_gpu = gx.Context(*table, backend="cuda")
+            resident = gx.Context(*map(device.put, table), backend="cuda")
+    comparisons = benchmark.compare(on_cpu, on_gpu, resident, repeats)
+    run = benchmark.Run(*on_cpu.shape, repeats, problem, comparisons)
+    print(dumps(run.as_dict(), indent=2) if json else run)
+    if any(comparison.agree is False for comparison in comparisons):
+        raise typer.Exit(1)
+
+
+def main() -> None:
+    for stream in sys.stdout, sys.stderr:
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="gpuctx")
+    except InputError as error:
+        _warn(str(error))
+        sys.exit(2)
+    except MemoryError as error:
+        _warn(f"out of memory ({error}); use fewer rows or attributes")
+        sys.exit(2)

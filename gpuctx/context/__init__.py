@@ -1,0 +1,1 @@
+"""A table with its decision: columns, their levels, and rows packed into keys."""

@@ -1,0 +1,63 @@
+"""A run of a context's rows, small enough to encode at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gpuctx.backend import Array, Place
+from gpuctx.context.columns import Columns
+from gpuctx.context.keys import Keys
+from gpuctx.kernels import Kernels
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows from `start` on. They lie at `source`, and are summarised at `place`."""
+
+    attributes: Sequence[Columns]
+    decisions: Sequence[Columns]  # one column each
+    weights: Array | None  # int64
+    counted: Array | None  # a mask, if any row misses a decision or has weight 0
+    positions: Array | None  # of the counted rows, at `place`
+    left_out: int  # the weight of the rows that miss a decision
+    start: int
+    length: int
+    kernels: Kernels
+    source: Place
+    place: Place
+
+    @property
+    def is_empty(self) -> bool:
+        return self.positions is not None and not self.positions.shape[0]
+
+    def kept(self, values: Array) -> Array:
+        """Return the counted rows of an array, at the place where they are summarised."""
+        values = self.place.put(values)
+        if self.positions is None:
+            return values
+        return self.place.xp.take(values, self.positions, axis=0)
+
+    def keys(self, groups: Sequence[Columns]) -> Keys:
+        """Return the counted rows of some columns, packed."""
+        keys = Keys.pack(groups, self.length, self.kernels, self.place)
+        return Keys(keys.names, keys.levels, keys.layout, self.kept(keys.words))
+
+    def row_numbers(self, positions: Array) -> Array:
+        """Return the numbers in the input of rows, given their positions among those counted."""
+        if self.positions is not None:
+            positions = self.place.xp.take(self.positions, positions)
+        return positions + self.start if self.start else positions
+
+
+def counted_rows(
+    decisions: Sequence[Columns], weights: Array | None, source: Place
+) -> tuple[Array | None, int]:
+    """Return a block's `counted` and `left_out`."""
+    xp, dropped, left_out = source.xp, None, 0
+    for decision in decisions:
+        if (missing := decision.missing()) is not None:
+            dropped = missing if dropped is None else dropped | missing
+    if dropped is not None:
+        left_out = int(xp.count_nonzero(dropped) if weights is None else xp.sum(weights[dropped]))
+    if weights is not None:
+        dropped = weights == 0 if dropped is None else dropped | (weights == 0)
+    return ~dropped if dropped is not None and xp.any(dropped) else None, left_out

@@ -1,0 +1,238 @@
+"""Columns as the user stored them, and how a block of their rows becomes codes or numbers."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from gpuctx.backend import HOST, Array, Place, namespace, place_of, plain_bools, to_host
+from gpuctx.context.levels import (
+    Levels,
+    find_levels,
+    run_of_levels,
+    truth_levels,
+    unless_identity,
+)
+from gpuctx.kernels import Kernels
+
+LONGEST_RUN = 1024  # whole numbers that lie this close are coded by subtraction, with no search
+MOST_VIEWS = 8
+SPARSE_SELECTION = 16  # under one column in this many are copied out of their matrix
+UNITS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
+Numbers: TypeAlias = tuple[Sequence[str], Array, np.ndarray | None]
+"""Names, a matrix, and which of its columns they are if not all."""
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Columns of a matrix whose cells, less their column's base, are codes of levels."""
+
+    matrix: Array
+    columns: np.ndarray
+    bases: np.ndarray
+    levels: Sequence[Levels]
+    positions: np.ndarray  # among the names of the columns that were encoded
+
+    @classmethod
+    def single(cls, codes: Array, levels: Levels, position: int = 0) -> "Coded":
+        xp, zero = namespace(codes), np.zeros(1, np.int64)
+        narrow = xp.astype(codes, getattr(xp, levels.code_type), copy=False)
+        return cls(narrow[:, None], zero, zero, [levels], zero + position)
+
+    def codes(self, index: int = 0) -> Array:
+        """Return one column's codes, in the type that suits its levels."""
+        xp = namespace(self.matrix)
+        cells, base = self.matrix[:, int(self.columns[index])], int(self.bases[index])
+        if cells.dtype == xp.bool:
+            cells = plain_bools(cells)
+        elif base:
+            cells = xp.astype(cells, xp.int64) - base
+        return xp.astype(cells, getattr(xp, self.levels[index].code_type), copy=False)
+
+
+@dataclass(frozen=True)
+class ArrayColumns:
+    """Some columns of a matrix of bools or numbers, on any device."""
+
+    names: tuple[str, ...]
+    matrix: Array
+    columns: np.ndarray
+    nominal: bool = False
+
+    @property
+    def length(self) -> int:
+        return int(self.matrix.shape[0])
+
+    @property
+    def place(self) -> Place:
+        return place_of(self.matrix)
+
+    @property
+    def bits(self) -> int:
+        """About how much memory a row takes while a block is encoded."""
+        return len(self.names) * (1 if self.matrix.dtype == self.place.xp.bool else 8)
+
+    def select(self, positions: np.ndarray) -> "ArrayColumns":
+        names = tuple(self.names[position] for position in positions.tolist())
+        return replace(self, names=names, columns=self.columns[positions])
+
+    def rows(self, start: int, stop: int, place: Place) -> "ArrayColumns":
+        left, right = int(self.columns.min()), int(self.columns.max()) + 1
+        matrix, columns = self.matrix[start:stop, left:right], self.columns - left
+        if len(columns) * SPARSE_SELECTION < right - left:
+            xp = namespace(matrix)
+            matrix = xp.stack([matrix[:, column] for column in columns.tolist()]).T
+            columns = np.arange(len(columns))
+        matrix = place.put(matrix)
+        if place == HOST or place.is_cuda:  # compiled kernels know only these types
+            wanted = matrix.dtype.newbyteorder("=")
+            matrix = matrix.astype(np.float32 if wanted == np.float16 else wanted, copy=False)
+        return replace(self, matrix=matrix, columns=columns)
+
+    def missing(self) -> Array | None:
+        """Return where the first column has no value, or None if it always has one."""
+        xp = self.place.xp
+        if not xp.isdtype(self.matrix.dtype, "real floating"):
+            return None
+        return xp.isnan(self.matrix[:, int(self.columns[0])])
+
+    def encode(self, kernels: Kernels) -> list[Coded]:
+        xp, everywhere = self.place.xp, np.arange(len(self.names))
+        if self.matrix.dtype == xp.bool:
+            levels = [truth_levels(self.nominal)] * len(self.names)
+            return [Coded(self.matrix, self.columns, 0 * everywhere, levels, everywhere)]
+
+        low, high, whole = (to_host(found)[self.columns] for found in kernels.ranges(self.matrix))
+        dtype = low.dtype
+        low, high = low.astype(np.float64), high.astype(np.float64)
+        exact = 2**24 if dtype == np.float32 else 2**53
+        in_run = whole & (-exact < low) & (high < exact) & (high < low + LONGEST_RUN)
+        coded = [self._factorized(position, kernels) for position in everywhere[~in_run].tolist()]
+        if in_run.any():
+            low, high = low[in_run].astype(np.int64), high[in_run].astype(np.int64)
+            binary = (low >= 0) & (high <= 1)  # the same levels, whichever this block holds
+            low[binary], high[binary] = 0, 1
+            ends = zip(low.tolist(), high.tolist(), strict=True)
+            levels = [run_of_levels(*pair, dtype, self.nominal) for pair in ends]
+            coded.append(Coded(self.matrix, self.columns[in_run], low, levels, everywhere[in_run]))
+        return coded
+
+    def _factorized(self, position: int, kernels: Kernels) -> Coded:
+        codes, values = kernels.factorize(self.matrix[:, int(self.columns[position])])
+        numbers = to_host(values)
+        with np.errstate(invalid="ignore"):
+            levels = Levels(pa.array(numbers + 0, mask=numbers != numbers), self.nominal)
+        return Coded.single(codes, levels, position)
+
+    def numbers(self) -> Iterator[Numbers]:
+        """Yield the columns as views of neighbours or, if that takes too many, all together."""
+        edges = [0, *(np.flatnonzero(np.diff(self.columns) != 1) + 1).tolist(), len(self.names)]
+        if len(edges) > MOST_VIEWS + 1:
+            yield self.names, self.matrix, self.columns
+            return
+        for start, stop in itertools.pairwise(edges):
+            left = int(self.columns[start])
+            yield self.names[start:stop], self.matrix[:, left : left + stop - start], None
+
+
+@dataclass(frozen=True)
+class ArrowColumn:
+    """One column that a plain array cannot hold: text, categories, dates, or numbers with nulls."""
+
+    names: tuple[str, ...]
+    values: pa.ChunkedArray
+    nominal: bool
+    ordered: bool = False
+    place: Place = HOST  # where its codes and numbers are sent
+    coded: Coded | None = None
+    bits = 64
+
+    @property
+    def length(self) -> int:
+        return len(self.values)
+
+    def select(self, positions: np.ndarray) -> "ArrowColumn":
+        return self
+
+    def rows(self, start: int, stop: int, place: Place) -> "Columns":
+        values, kind = self.values[start:stop], self.values.type
+        whole = pa.types.is_integer(kind) or kind == pa.bool_()
+        if pa.types.is_floating(kind) or (whole and not values.null_count):
+            matrix = values.to_numpy()[:, None]
+            plain = ArrayColumns(self.names, matrix, np.zeros(1, np.int64), self.nominal)
+            return plain.rows(0, len(matrix), place)
+        block = replace(self, values=values, place=place)
+        # Text shows where it is missing only once it is encoded, so that is done now, and kept.
+        return replace(block, coded=block._encode()) if self.nominal else block
+
+    def missing(self) -> Array | None:
+        if self.coded is None:
+            return self.place.put(self.values.is_null().to_numpy())
+        gaps = np.flatnonzero(self.coded.levels[0].values.is_null().to_numpy(zero_copy_only=False))
+        return self.coded.codes() == int(gaps[0]) if len(gaps) else None
+
+    def encode(self, kernels: Kernels) -> list[Coded]:
+        return [self.coded or self._encode()]
+
+    def _encode(self) -> Coded:
+        values = self.values
+        if not pa.types.is_dictionary(values.type):
+            values = values.dictionary_encode()
+        chunks = [chunk for chunk in values.chunks if len(chunk)]
+        dictionaries: list[pa.Array] = []
+        starts, entries = [], 0
+        for chunk in chunks:
+            if not dictionaries or not chunk.dictionary.equals(dictionaries[-1]):
+                dictionaries.append(chunk.dictionary)
+                entries += len(chunk.dictionary)
+            starts.append(entries - len(chunk.dictionary))
+        dictionaries.append(pa.nulls(min(values.null_count, 1), values.type.value_type))
+        code_of_entry, levels = find_levels(pa.concat_arrays(dictionaries))
+        code_of_entry = code_of_entry.astype(levels.code_type)
+
+        codes, row = np.empty(len(values), levels.code_type), 0
+        for chunk, start in zip(chunks, starts, strict=True):
+            indices, recode = chunk.indices, code_of_entry[start : start + len(chunk.dictionary)]
+            if indices.null_count:
+                indices = indices.cast(pa.int32()).fill_null(len(recode))
+                recode = np.append(recode, code_of_entry[-1])
+            if unless_identity(recode) is not None:
+                indices = pa.array(recode).take(indices)
+            codes[row : row + len(chunk)] = indices.to_numpy()
+            row += len(chunk)
+        levels = replace(levels, nominal=self.nominal, ordered=self.ordered)
+        return Coded.single(self.place.put(codes), levels)
+
+    def numbers(self) -> Iterator[Numbers]:
+        """Yield the column as float64, with NaN for null. Dates and times count in seconds."""
+        values, kind, per_second = self.values, self.values.type, 1.0
+        if pa.types.is_temporal(kind):
+            if pa.types.is_date(kind):
+                values = values.cast(pa.timestamp("ms"))
+            per_second = UNITS_PER_SECOND[values.type.unit]
+            values = values.cast(pa.int64() if values.type.bit_width == 64 else pa.int32())
+        numbers = values.cast(pa.float64(), safe=False).to_numpy() / per_second
+        yield self.names, self.place.put(numbers[:, None]), None
+
+
+Columns: TypeAlias = ArrayColumns | ArrowColumn
+
+
+def names_of(groups: Sequence[Columns]) -> tuple[str, ...]:
+    return tuple(name for group in groups for name in group.names)
+
+
+def select_columns(groups: Sequence[Columns], indices: Sequence[int]) -> tuple[Columns, ...]:
+    """Return columns by their positions in the whole table, keeping neighbours together."""
+    starts = np.cumsum([0, *(len(group.names) for group in groups)])
+    wanted = np.asarray(indices, np.int64)
+    owners = np.searchsorted(starts, wanted, side="right") - 1
+    edges = np.flatnonzero(np.diff(owners, prepend=-1, append=-1)).tolist()
+    return tuple(
+        groups[owners[start]].select(wanted[start:stop] - starts[owners[start]])
+        for start, stop in itertools.pairwise(edges)
+    )

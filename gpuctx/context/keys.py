@@ -1,0 +1,160 @@
+"""Rows as bit-packed keys."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpuctx.backend import Array, Place, namespace, place_of
+from gpuctx.context.columns import Columns, names_of
+from gpuctx.context.levels import Levels, unite
+from gpuctx.errors import InputError, listing
+from gpuctx.kernels import MAX_GROUPED_ROWS, WORD_BITS, Fields, Kernels, choose
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where each column's code lies in a packed row. No code crosses from one word to the next."""
+
+    widths: np.ndarray
+    offsets: np.ndarray
+    words: int
+
+
+@functools.lru_cache(maxsize=16)
+def layout_of(widths: tuple[int, ...]) -> Layout:
+    offsets, end = [], 0
+    for width in widths:
+        if end % WORD_BITS + width > WORD_BITS:
+            end += -end % WORD_BITS
+        offsets.append(end)
+        end += width
+    words = max(1, -(-end // WORD_BITS))
+    return Layout(np.array(widths, np.int64), np.array(offsets, np.int64), words)
+
+
+@dataclass(frozen=True, eq=False)
+class Keys:
+    """Rows of uint64 words, with the names and levels that give the bits their meaning."""
+
+    names: tuple[str, ...]
+    levels: tuple[Levels, ...]
+    layout: Layout
+    words: Array
+
+    @classmethod
+    def pack(cls, groups: Sequence[Columns], rows: int, kernels: Kernels, place: Place) -> "Keys":
+        """Encode and pack a block of rows."""
+        names = names_of(groups)
+        levels, coded, start = np.empty(len(names), object), [], 0
+        for group in groups:
+            for part in group.encode(kernels):
+                coded.append((part, part.positions + start))
+                levels[part.positions + start] = np.fromiter(part.levels, object)
+            start += len(group.names)
+        layout = _layout_for(levels.tolist())
+        fields = [
+            Fields(part.matrix, part.columns, part.bases, layout.offsets[at], layout.widths[at])
+            for part, at in coded
+        ]
+        return cls(names, tuple(levels), layout, kernels.pack(fields, (rows, layout.words), place))
+
+    def __len__(self) -> int:
+        return int(self.words.shape[0])
+
+    @property
+    def kernels(self) -> Kernels:
+        """The kernels that suit work on these keys."""
+        return choose(place_of(self.words), *self.words.shape)
+
+    def take(self, rows: Array) -> "Keys":
+        return replace(self, words=namespace(self.words).take(self.words, rows, axis=0))
+
+    def codes(self, column: int) -> Array:
+        """Return one column's codes, as int32."""
+        xp = namespace(self.words)
+        bits = self.bits(int(self.layout.offsets[column]), int(self.layout.widths[column]))
+        return xp.astype(bits, xp.int32)
+
+    def distinct(self, kernels: Kernels | None = None) -> tuple["Keys", Array, Array]:
+        """Return the distinct keys in order of appearance, each row's, and each one's first row."""
+        if len(self) > MAX_GROUPED_ROWS:
+            raise InputError(f"there are over {MAX_GROUPED_ROWS:,} classes; use fewer attributes")
+        labels, first_rows = (kernels or self.kernels).group(self.words)
+        return (
+            self if len(self) == first_rows.shape[0] else self.take(first_rows),
+            labels,
+            first_rows,
+        )
+
+    def project(self, columns: Sequence[int]) -> "Keys":
+        """Return the keys of some of the columns."""
+        levels = tuple(self.levels[column] for column in columns)
+        layout = _layout_for(levels)
+        words = self._repacked(columns, [None] * len(columns), layout)
+        return Keys(tuple(self.names[column] for column in columns), levels, layout, words)
+
+    def bits(self, offset: int, width: int) -> Array:
+        word, shift = divmod(offset, WORD_BITS)
+        return (self.words[:, word] >> shift) & ((1 << width) - 1)
+
+    def _repacked(
+        self, columns: Sequence[int], recodes: Sequence[np.ndarray | None], layout: Layout
+    ) -> Array:
+        """Return the words of these columns in another layout, with new codes where given."""
+        place = place_of(self.words)
+        xp, order = place.xp, np.asarray(columns, np.int64)
+        sources, widths = self.layout.offsets[order], self.layout.widths[order]
+        unchanged = np.array([recode is None for recode in recodes], bool)
+        if len(order) == len(self.names) and unchanged.all() and (sources == layout.offsets).all():
+            return self.words
+
+        # Codes that are neighbours in one word both before and after move together.
+        joins = unchanged[1:] & unchanged[:-1]
+        for offsets in sources, layout.offsets:
+            joins &= (np.diff(offsets) == widths[:-1]) & (offsets[1:] % WORD_BITS != 0)
+        starts = np.flatnonzero(np.append(True, ~joins)[: len(order)])
+        words = [place.zeros(len(self), xp.uint64)] * layout.words
+        for start, width in zip(starts.tolist(), np.add.reduceat(widths, starts), strict=True):
+            bits = self.bits(int(sources[start]), int(width))
+            if (recode := recodes[start]) is not None:
+                bits = xp.take(place.put(recode.astype(np.uint64)), xp.astype(bits, xp.int64))
+            word, shift = divmod(int(layout.offsets[start]), WORD_BITS)
+            words[word] = words[word] | (bits << shift)
+        return xp.stack(words, axis=1)
+
+
+def _layout_for(levels: Sequence[Levels]) -> Layout:
+    bits = {shared: shared.bits for shared in set(levels)}
+    return layout_of(tuple(map(bits.__getitem__, levels)))
+
+
+def match_columns(names: Sequence[str], others: Sequence[str]) -> Sequence[int]:
+    """Return where each name stands among others, which must be the same names."""
+    if names == others:
+        return range(len(names))
+    if unmatched := sorted(set(names) ^ set(others)):
+        raise InputError(f"the two tables differ in their columns: {listing(unmatched)}")
+    position = {name: index for index, name in enumerate(others)}
+    return [position[name] for name in names]
+
+
+def concatenate(parts: Sequence[Keys]) -> Keys:
+    """Join keys end to end, matching columns by name and levels by value."""
+    first = parts[0]
+    xp = namespace(first.words)
+    if all(part.names == first.names and part.levels == first.levels for part in parts):
+        return replace(first, words=xp.concat([part.words for part in parts]))
+    orders = [match_columns(first.names, part.names) for part in parts]
+    united = [
+        unite(name, [part.levels[order[i]] for part, order in zip(parts, orders, strict=True)])
+        for i, name in enumerate(first.names)
+    ]
+    levels = tuple(union for union, _ in united)
+    layout = _layout_for(levels)
+    words = [
+        part._repacked(orders[index], [recodes[index] for _, recodes in united], layout)
+        for index, part in enumerate(parts)
+    ]
+    return Keys(first.names, levels, layout, xp.concat(words))

@@ -1,0 +1,121 @@
+"""The distinct values of a column. A value's code is its position among them."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpuctx.errors import InputError
+from gpuctx.readers.cells import tidy_text
+from gpuctx.text import MISSING
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """Distinct values, with null for missing. Some may occur in no row that is counted."""
+
+    values: pa.Array
+    nominal: bool = False
+    ordered: bool = False  # shown in this order, as a categorical's are, instead of sorted
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def bits(self) -> int:
+        return max(1, (len(self) - 1).bit_length())
+
+    @property
+    def code_type(self) -> str:
+        return "uint8" if len(self) <= 256 else "int32"
+
+    def in_order(self, codes: np.ndarray) -> np.ndarray:
+        """Return distinct codes in the order that their levels are shown, with missing last."""
+        values = self.values.take(codes)
+        if self.ordered:
+            return codes[np.lexsort([codes, values.is_null().to_numpy(zero_copy_only=False)])]
+        return np.asarray(codes[pc.array_sort_indices(values).to_numpy()])
+
+    def text(self, codes: np.ndarray) -> pa.Array:
+        few = len(self) < len(codes)  # then each level is written out once
+        text = (self.values if few else self.values.take(codes)).cast(pa.large_string())
+        return (text.take(codes) if few else text).fill_null(MISSING)
+
+    def are_binary(self, codes: np.ndarray) -> bool:
+        """Whether these levels, missing aside, are bools or only 0 and 1."""
+        kind = self.values.type
+        numbers = pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind == pa.bool_()
+        if self.nominal or not numbers or len(codes) > 3:
+            return False
+        return set(self.values.take(codes).to_pylist()) <= {0, 1, None}
+
+
+@functools.cache
+def truth_levels(nominal: bool) -> Levels:
+    return Levels(pa.array([False, True]), nominal)
+
+
+@functools.lru_cache(maxsize=1024)
+def run_of_levels(low: int, high: int, dtype: np.dtype, nominal: bool) -> Levels:
+    """Return the whole numbers from `low` to `high`. Blocks share them, so merging is free."""
+    return Levels(pa.array(np.arange(low, high + 1).astype(dtype)), nominal)
+
+
+def find_levels(values: pa.Array) -> tuple[np.ndarray, Levels]:
+    """Return the code of each value, and the levels. NaN is missing, and -0.0 is 0.0."""
+    if pa.types.is_floating(values.type):
+        numbers = values.to_numpy(zero_copy_only=False)
+        with np.errstate(invalid="ignore"):
+            values = pa.array(numbers + 0, mask=np.isnan(numbers))
+    elif is_text(values.type):
+        values = tidy_text(values.cast(pa.large_string()))
+    return _encode(values)
+
+
+def _encode(values: pa.Array) -> tuple[np.ndarray, Levels]:
+    encoded = values.dictionary_encode(null_encoding="encode")
+    return encoded.indices.to_numpy(), Levels(encoded.dictionary)
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def unite(name: str, parts: Sequence[Levels]) -> tuple[Levels, list[np.ndarray | None]]:
+    """Match levels by value. Return their union, and each part's new codes if they change."""
+    first = parts[0]
+    if all(
+        part is first or (part.nominal == first.nominal and part.values.equals(first.values))
+        for part in parts
+    ):
+        return first, [None] * len(parts)
+    arrays = _in_one_type(name, [part.values for part in parts])
+    codes, union = _encode(pa.concat_arrays(arrays))
+    pieces = np.split(codes, np.cumsum([len(part) for part in parts[:-1]]))
+    nominal, ordered = any(part.nominal for part in parts), all(part.ordered for part in parts)
+    return replace(union, nominal=nominal, ordered=ordered), list(map(unless_identity, pieces))
+
+
+def unless_identity(codes: np.ndarray) -> np.ndarray | None:
+    return None if np.array_equal(codes, np.arange(len(codes))) else codes
+
+
+def _in_one_type(name: str, arrays: list[pa.Array]) -> list[pa.Array]:
+    kinds = {array.type for array in arrays if array.null_count < len(array)} or {arrays[0].type}
+    common = next(iter(kinds))
+    try:
+        if len(kinds) > 1:
+            schemas = [pa.schema({"": pa.int8() if k == pa.bool_() else k}) for k in kinds]
+            common = pa.unify_schemas(schemas, promote_options="permissive").types[0]
+        return [
+            array.cast(common) if array.null_count < len(array) else pa.nulls(len(array), common)
+            for array in arrays
+        ]
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        found = " and ".join(sorted("text" if is_text(kind) else str(kind) for kind in kinds))
+        raise InputError(
+            f"column {name!r} holds {found}, whose values cannot be matched; give it one type"
+        ) from error

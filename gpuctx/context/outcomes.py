@@ -1,0 +1,113 @@
+"""Decisions' values, and the yes-or-no events that they give."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuctx.backend import Array, to_host
+from gpuctx.context.block import Block
+from gpuctx.context.keys import Keys, layout_of
+from gpuctx.errors import InputError, listing
+from gpuctx.text import label
+
+MAX_DECISION_VALUES = 1000
+FEW_LEVELS = 16
+
+
+def joint_values(block: Block) -> tuple[Keys, Array | None]:
+    """Return the combinations of decisions in a block, and the one that each counted row has.
+
+    Some combinations may belong to no row. With no decision there is one, and no labels.
+    """
+    xp = block.place.xp
+    if not block.decisions:
+        return Keys((), (), layout_of(()), block.place.zeros((1, 1), xp.uint64)), None
+    if len(block.decisions) == 1:
+        (coded,) = block.decisions[0].encode(block.kernels)
+        (levels,) = coded.levels
+        if len(levels) <= FEW_LEVELS:  # its codes will do for labels
+            words = block.place.put(np.arange(len(levels), dtype=np.uint64)[:, None])
+            keys = Keys(block.decisions[0].names, (levels,), layout_of((levels.bits,)), words)
+            return keys, block.kept(coded.codes())
+    return _grouped(block)
+
+
+def occurring_values(block: Block) -> Keys:
+    """Return the combinations of decisions that a block's counted rows have."""
+    return _grouped(block)[0]
+
+
+def _grouped(block: Block) -> tuple[Keys, Array]:
+    keys, labels, _ = block.keys(block.decisions).distinct(block.kernels)
+    check_decisions(keys)
+    return keys, labels
+
+
+def check_decisions(joint: Keys) -> None:
+    if len(joint) <= MAX_DECISION_VALUES:
+        return
+    for column, name in enumerate(joint.names):
+        if len(np.unique(to_host(joint.codes(column)))) > MAX_DECISION_VALUES:
+            raise InputError(
+                f"decision {name!r} has over {MAX_DECISION_VALUES:,} distinct values, the limit "
+                "for counting; group them into intervals, or choose another decision"
+            )
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """The outcomes' names, and for each the combinations of decisions in which it holds."""
+
+    names: tuple[Any, ...]
+    members: tuple[np.ndarray, ...]
+
+    @classmethod
+    def of(cls, joint: Keys) -> "Outcomes":
+        """Return the outcomes, given the combinations of decisions that occur."""
+        check_decisions(joint)
+        names: list[Any] = []
+        members: list[np.ndarray] = []
+        for column, (decision, levels) in enumerate(zip(joint.names, joint.levels, strict=True)):
+            codes = to_host(joint.codes(column))
+            present = levels.in_order(np.unique(codes))
+            values = levels.values.take(present).to_pylist()
+            events = [np.flatnonzero(codes == code) for code in present]
+            if levels.are_binary(present):
+                values, events = [True], [events[-1] if values[-1] else np.zeros(0, np.int64)]
+            names += values if len(joint.names) == 1 else [(decision, value) for value in values]
+            members += events
+        return cls(tuple(names), tuple(members))
+
+    def find(self, outcome: object) -> list[int]:
+        """Return the position of an outcome, given by value or as text; of all, given None."""
+        if not self.names:
+            raise InputError("there is no decision to give evidence about; name one")
+        if outcome is None:
+            return list(range(len(self.names)))
+        if isinstance(outcome, Hashable):
+            position = {name: at for at, name in enumerate(self.names)}.get(outcome)
+            if position is not None:
+                return [position]
+        wanted = label(outcome).strip()
+        for fold in str, _loosely:
+            found = [
+                position
+                for position, name in enumerate(self.names)
+                if fold(wanted) in map(fold, _spellings(name))
+            ]
+            if len(found) == 1:
+                return found
+        choices = listing(map(label, self.names))
+        raise InputError(f"unknown outcome {wanted!r}; choose from: {choices}")
+
+
+def _loosely(text: str) -> str:
+    return text.casefold().replace(" ", "")
+
+
+def _spellings(name: Any) -> list[str]:
+    if isinstance(name, tuple):
+        return [f"{name[0]} = {spelling}" for spelling in _spellings(name[1])]
+    return ["true", "1"] if name is True else [label(name), str(name)]

@@ -1,0 +1,80 @@
+"""Making a context from files."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpuctx.backend import requested_backend
+from gpuctx.context.context import Context
+from gpuctx.errors import InputError, UnknownColumnError, listing
+from gpuctx.names import as_names
+from gpuctx.readers import TextFormat, is_parquet, read_table
+
+ROW_NAME_HEADINGS = ("", "rownames", "Unnamed: 0")
+
+
+def read(
+    path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    decision: Any = None,
+    *,
+    header: bool = True,
+    separator: str | None = None,
+    encoding: str = "utf-8",
+    decimal: str | None = None,
+    weights: Any = None,
+    names: Sequence[str] | None = None,
+    ignore: str | Sequence[str] = (),
+    nominal: str | Sequence[str] = (),
+    backend: str = "auto",
+) -> Context:
+    """Read a CSV or Parquet file, or several with the same columns, as one context.
+
+    Args:
+        header: Whether a CSV file's first line names its columns. If not, they are `a0`, `a1`, …
+        separator: A CSV file's separator. By default a comma, semicolon, tab or bar is found.
+        encoding: A CSV file's encoding.
+        decimal: `"."` or `","`, for numbers that could be read either way, such as `1,234`.
+
+    The other arguments are those of `Context`.
+    """
+    requested_backend(backend)
+    paths = [Path(path)] if isinstance(path, str | os.PathLike) else [Path(one) for one in path]
+    if not paths:
+        raise InputError("there is no file to read; name at least one")
+    text_format = TextFormat(header, separator, encoding, decimal)
+    where = listing(paths, most=3)
+    try:
+        table, heading = read_table(paths, text_format, names, as_names(nominal) + as_names(ignore))
+        named = [given for given in (decision, weights) if isinstance(given, str | list | tuple)]
+        in_use = {name.casefold() for given in [*named, nominal] for name in as_names(given)}
+        ignored, notes = as_names(ignore), []
+        if _holds_row_names(table, heading) and table.column_names[0].casefold() not in in_use:
+            ignored.append(table.column_names[0])
+            notes.append("The first column holds the rows' names, so it is not an attribute.")
+        try:
+            context = Context(
+                table, decision, weights=weights, ignore=ignored, nominal=nominal, backend=backend
+            )
+        except UnknownColumnError:
+            raise
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from error
+    except UnknownColumnError as error:
+        has_header = header and not all(map(is_parquet, paths))
+        hint = "; if these are values, not names, pass --no-header (header=False)" * has_header
+        raise UnknownColumnError(f"{where}: {error}{hint}") from error
+    context.notes = tuple(notes)
+    return context
+
+
+def _holds_row_names(table: pa.Table, heading: str) -> bool:
+    if heading not in ROW_NAME_HEADINGS or pa.types.is_nested(table.column(0).type):
+        return False
+    values = table.column(0)
+    if pa.types.is_dictionary(values.type):
+        values = values.cast(values.type.value_type)
+    return bool(pc.count_distinct(values).as_py() == len(values))

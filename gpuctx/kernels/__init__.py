@@ -1,0 +1,32 @@
+"""The few functions that touch rows, in three versions, and the one place that picks one."""
+
+from gpuctx.backend import HOST, Place
+from gpuctx.kernels import portable
+from gpuctx.kernels.interface import MAX_GROUPED_ROWS, WORD_BITS, Fields, Kernels, Tile
+
+__all__ = [
+    "CELLS_FOR_EACH_ROW",
+    "MAX_GROUPED_ROWS",
+    "WORD_BITS",
+    "Fields",
+    "Kernels",
+    "Tile",
+    "choose",
+]
+
+# Below this, the portable kernels finish before Numba has been imported.
+TUNED_FROM_CELLS = 2**20
+CELLS_FOR_EACH_ROW = 16  # sorting a row costs about as much as packing this many cells
+
+
+def choose(place: Place, rows: int, columns: int, source: Place | None = None) -> Kernels:
+    """Return the kernels for a table that is summarised at `place`, from rows at `source`."""
+    if place.is_cuda:
+        from gpuctx.kernels import cuda
+
+        return cuda.from_host() if source == HOST else cuda.on_device(place.device.id)
+    if place == HOST and rows * (columns + CELLS_FOR_EACH_ROW) >= TUNED_FROM_CELLS:
+        from gpuctx.kernels import cpu
+
+        return cpu.KERNELS
+    return portable.KERNELS

@@ -1,0 +1,13 @@
+"""Kernels for the CPU, compiled by Numba. `portable` defines what each returns."""
+
+from gpuctx.backend import cpu_threads
+from gpuctx.kernels.cpu.grouping import factorize, group, sum_rows, tally
+from gpuctx.kernels.cpu.packing import pack, ranges
+from gpuctx.kernels.cpu.products import bit_gram, gram
+from gpuctx.kernels.interface import Kernels
+
+KERNELS = Kernels(
+    "cpu", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram,
+    threads=cpu_threads(),
+    float_tile_cells=2**18,
+)  # fmt: skip

@@ -1,0 +1,122 @@
+"""Finding columns' ranges and packing their codes into words."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpuctx.backend import Array, Place
+from gpuctx.kernels.cpu.compiler import inlined, kernel, nonzero_bytes, read_only
+from gpuctx.kernels.interface import WORD_BITS, Fields, flatten
+
+STRIP_ROWS = 2048  # of one column at a time, so that the words being built stay in cache
+LANES = 256  # short rows are read several at a time, to fill vector registers
+
+
+def ranges(matrix: Array) -> tuple[Array, Array, Array]:
+    if abs(matrix.strides[0]) < abs(matrix.strides[1]) and len(matrix) >= LANES:
+        found = [_line_ranges(matrix[:, j : j + 1]) for j in range(matrix.shape[1])]
+        low, high, whole = map(np.concatenate, zip(*found, strict=True))
+        return low, high, whole
+    return _line_ranges(matrix)
+
+
+def _line_ranges(matrix: Array) -> tuple[Array, Array, Array]:
+    """Return `ranges` for a matrix that is best read row by row."""
+    rows, columns = matrix.shape
+    if columns > 1 and matrix.strides[1] != matrix.itemsize:
+        matrix = np.ascontiguousarray(matrix)
+    flat, row_step, _ = flatten(matrix, np)
+    together = max(1, LANES // columns) if row_step == columns else 1
+    low, high = np.tile(matrix[0], together), np.tile(matrix[0], together)
+    whole = np.ones(together * columns, np.bool_)
+    _widen(read_only(flat), -(-rows // together), row_step * together, low, high, whole)
+    shape = together, columns
+    return low.reshape(shape).min(0), high.reshape(shape).max(0), whole.reshape(shape).all(0)
+
+
+@kernel
+def _widen(flat: Array, lines: int, step: int, low: Array, high: Array, whole: Array) -> None:
+    for i in range(lines):
+        line = flat[i * step : i * step + low.size]
+        for j in range(line.size):
+            value = line[j]
+            low[j] = min(low[j], value)
+            high[j] = max(high[j], value)
+            whole[j] &= value == np.floor(value)
+
+
+def pack(fields: Sequence[Fields], shape: tuple[int, int], place: Place) -> Array:
+    return pack_into(np.zeros(shape, np.uint64), fields)
+
+
+def pack_into(words: Array, fields: Sequence[Fields]) -> Array:
+    """Pack into words that are all zero."""
+    for part in fields:
+        flat, row_step, column_step = flatten(part.matrix, np)
+        by_row = len(part.columns) > 1 and row_step >= column_step
+        if by_row and column_step == 1 and part.are_flags:
+            word_of, shifts = np.divmod(part.offsets, WORD_BITS)
+            breaks = (np.diff(part.columns) != 1) | (np.diff(part.offsets) != 1) | (shifts[1:] == 0)
+            starts = np.flatnonzero(np.concatenate([[True], breaks]))
+            lengths = np.diff(starts, append=len(shifts))
+            runs = np.column_stack([part.columns[starts], lengths, word_of[starts], shifts[starts]])
+            _pack_flags(read_only(flat.view(np.uint8)), row_step, runs, words)
+        else:
+            fill = _pack_rows if by_row else _pack_columns
+            fill(read_only(flat), row_step, *part.plan(column_step), words)
+    return words
+
+
+@kernel
+def _pack_flags(flat: Array, row_step: int, runs: Array, words: Array) -> None:
+    """Pack runs of up to 64 neighbouring bytes, each with one vector comparison."""
+    for i in range(words.shape[0]):
+        for run in range(runs.shape[0]):
+            start, length = i * row_step + runs[run, 0], runs[run, 1]
+            if start + WORD_BITS <= flat.size:
+                bits = nonzero_bytes(flat, start) & (~np.uint64(0) >> np.uint64(WORD_BITS - length))
+            else:
+                bits = np.uint64(0)
+                for k in range(length):
+                    bits |= np.uint64(flat[start + k] != 0) << np.uint64(k)
+            words[i, np.uint64(runs[run, 2])] |= bits << np.uint64(runs[run, 3])
+
+
+@inlined
+def _field(value: Array, base: Array, limit: Array, shift: Array) -> Array:
+    # The limit turns any non-zero byte of a bool into 1.
+    code: Array = min(np.int64(value) - base, limit)
+    return np.uint64(code) << np.uint64(shift)
+
+
+@kernel
+def _pack_rows(flat: Array, row_step: int, plan: Array, spans: Array, words: Array) -> None:
+    for i in range(words.shape[0]):
+        for span in range(spans.shape[0]):
+            word = np.uint64(0)
+            for f in range(np.uint64(spans[span, 1]), np.uint64(spans[span, 2])):
+                value = flat[np.uint64(i * row_step + plan[f, 0])]
+                word |= _field(value, plan[f, 1], plan[f, 2], plan[f, 3])
+            words[i, spans[span, 0]] |= word
+
+
+@kernel
+def _pack_columns(flat: Array, row_step: int, plan: Array, spans: Array, words: Array) -> None:
+    strip = np.empty(STRIP_ROWS, np.uint64)
+    for top in range(0, words.shape[0], STRIP_ROWS):
+        rows = words[top : top + STRIP_ROWS]
+        for span in range(spans.shape[0]):
+            word = np.uint64(spans[span, 0])
+            for i in range(len(rows)):
+                strip[i] = rows[i, word]
+            for f in range(spans[span, 1], spans[span, 2]):
+                column = flat[top * row_step + plan[f, 0] :]
+                base, limit, shift = plan[f, 1], plan[f, 2], plan[f, 3]
+                if row_step == 1:  # spelled out so that it is vectorised
+                    for i in range(len(rows)):
+                        strip[i] |= _field(column[i], base, limit, shift)
+                else:
+                    for i in range(len(rows)):
+                        strip[i] |= _field(column[np.uint64(i * row_step)], base, limit, shift)
+            for i in range(len(rows)):
+                rows[i, word] = strip[i]

@@ -1,0 +1,71 @@
+"""Counting by group with atomic additions."""
+
+import cupy as cp
+from cupyx import jit
+
+from gpuctx.backend import Array
+from gpuctx.kernels.cuda.launch import launch, rawkernel, thread_index
+
+SPREAD_CELLS = 2**20
+MOST_COPIES = 1024
+
+
+def _copies(rows: int, cells: int) -> int:
+    """Return how many copies of the counts threads share, lest they all queue for a few cells."""
+    wanted = max(1, min(MOST_COPIES, min(rows, SPREAD_CELLS) // cells))
+    return 1 << (wanted.bit_length() - 1)
+
+
+def _total(spread: Array, copies: int, size: int, classes: int) -> Array:
+    counts = spread.view(cp.int64).reshape(copies, size, classes)
+    return (counts.sum(axis=0) if copies > 1 else counts[0]).T
+
+
+def tally(
+    labels: Array, classes: int, values: Array | None, size: int, weights: Array | None
+) -> Array:
+    rows, cells = len(labels), classes * size
+    copies = _copies(rows, cells)
+    spread = cp.zeros(copies * cells, cp.uint64)  # atomic_add has no int64
+    labels = cp.ascontiguousarray(labels)
+    inputs = [
+        argument
+        for array in (values, weights)
+        for argument in ((labels, 0) if array is None else (cp.ascontiguousarray(array), 1))
+    ]
+    launch(_tally, rows, labels, *inputs, rows, classes, cells, copies - 1, spread)
+    return _total(spread, copies, size, classes)
+
+
+@rawkernel
+def _tally(
+    labels: Array, values: Array, has_values: int, weights: Array, has_weights: int,
+    rows: int, classes: int, cells: int, copy_mask: int, spread: Array,
+) -> None:  # fmt: skip
+    i = thread_index()
+    if i < rows:
+        cell = (i & copy_mask) * cells + cp.int64(labels[i])
+        if has_values:
+            cell += cp.int64(values[i]) * classes
+        jit.atomic_add(spread, cell, cp.uint64(weights[i]) if has_weights else cp.uint64(1))
+
+
+def sum_rows(labels: Array, classes: int, counts: Array) -> Array:
+    rows, size = counts.shape
+    copies = _copies(rows * size, classes * size)
+    spread = cp.zeros(copies * classes * size, cp.uint64)
+    columns = cp.ascontiguousarray(counts.T).reshape(-1)
+    sizes = rows, size, classes, copies - 1
+    launch(_sum_rows, rows * size, cp.ascontiguousarray(labels), columns, *sizes, spread)
+    return _total(spread, copies, size, classes)
+
+
+@rawkernel
+def _sum_rows(
+    labels: Array, columns: Array, rows: int, size: int, classes: int, copy_mask: int, spread: Array
+) -> None:
+    t = thread_index()
+    if t < rows * size and columns[t] != 0:
+        column = t // rows
+        cell = ((t & copy_mask) * size + column) * classes + cp.int64(labels[t - column * rows])
+        jit.atomic_add(spread, cell, cp.uint64(columns[t]))

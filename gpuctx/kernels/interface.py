@@ -1,0 +1,93 @@
+"""What a set of kernels provides. `portable` defines each function."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gpuctx.backend import Array, Place
+
+WORD_BITS = 64
+MAX_GROUPED_ROWS = 2**31 - 2  # labels are int32
+
+Tile: TypeAlias = tuple[Sequence[Array], Array | None]
+"""Matrices that stand side by side, and their rows' weights."""
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Columns of one matrix to pack. A cell's code is its value less its column's base."""
+
+    matrix: Array
+    columns: np.ndarray
+    bases: np.ndarray
+    offsets: np.ndarray  # in bits from the start of the packed row, ascending
+    widths: np.ndarray  # in bits; no field crosses a word
+
+    @property
+    def are_flags(self) -> bool:
+        """Whether each cell is a byte, and its code one bit that says if it is non-zero."""
+        return bool(self.matrix.itemsize == 1 and self.widths.max() == 1 and not self.bases.any())
+
+    def plan(self, column_step: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the tables that a compiled kernel packs by.
+
+        For each field: its place in a flattened row, base, greatest code and shift.
+        For each word: its index, first field and the end of its fields.
+        """
+        word_of, shifts = np.divmod(self.offsets, WORD_BITS)
+        fields = [self.columns * column_step, self.bases, (1 << self.widths) - 1, shifts]
+        starts = np.flatnonzero(np.diff(word_of, prepend=-1))
+        spans = [word_of[starts], starts, np.append(starts[1:], len(word_of))]
+        return np.column_stack(fields), np.column_stack(spans)
+
+
+@dataclass(frozen=True)
+class Kernels:
+    """The functions that touch rows, and the sizes that suit them."""
+
+    name: str
+    ranges: Callable[[Array], tuple[Array, Array, Array]]
+    factorize: Callable[[Array], tuple[Array, Array]]
+    pack: Callable[[Sequence[Fields], tuple[int, int], Place], Array]
+    group: Callable[[Array], tuple[Array, Array]]
+    tally: Callable[[Array, int, Array | None, int, Array | None], Array]
+    sum_rows: Callable[[Array, int, Array], Array]
+    gram: Callable[[Iterable[Tile], Array], tuple[Array, Array]]
+    bit_gram: Callable[[Iterable[Array], int], Array]
+    threads: int = 1
+    block_rows: int = 2**20
+    block_bits: int = 2**30  # of encoded cells in a block
+    float_tile_cells: int = 2**20
+    bit_tile_cells: int = 2**22
+
+
+def flatten(matrix: Array, library: Any) -> tuple[Array, int, int]:
+    """Return the memory under a NumPy or CuPy matrix, with its row and column steps.
+
+    One compiled kernel then serves every memory order. Bools come back as bytes.
+    """
+    if matrix.dtype == np.bool_:
+        matrix = matrix.view(np.uint8)
+    if any(stride < 0 or stride % matrix.itemsize for stride in matrix.strides):
+        matrix = matrix.copy(order="C")
+    rows, columns = matrix.shape
+    row_step, column_step = (stride // matrix.itemsize for stride in matrix.strides)
+    size = (rows - 1) * row_step + (columns - 1) * column_step + 1
+    flat = library.lib.stride_tricks.as_strided(matrix, (size,), (matrix.itemsize,))
+    return flat, row_step, column_step if columns > 1 else 1
+
+
+def factorize_by_bits(
+    values: Array, group: Callable[[Array], tuple[Array, Array]], library: Any
+) -> tuple[Array, Array]:
+    """Factorize with a `group` that takes only words."""
+    if values.dtype.kind == "f":
+        bits = values.astype(np.float64)
+        bits += 0.0  # turns -0.0 into 0.0
+        library.copyto(bits, np.nan, where=bits != bits)
+    else:
+        bits = values.astype(np.uint64)
+    labels, first_rows = group(bits.view(np.uint64)[:, None])
+    return labels, values[first_rows]

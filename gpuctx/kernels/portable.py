@@ -1,0 +1,119 @@
+"""Every kernel's definition, in the array API. Small inputs use it, and compile nothing."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from gpuctx.backend import Array, Place, namespace, place_of, plain_bools
+from gpuctx.kernels.interface import WORD_BITS, Fields, Kernels, Tile
+
+
+def ranges(matrix: Array) -> tuple[Array, Array, Array]:
+    """Return each column's least and greatest number, and whether it equals its floor throughout.
+
+    The first two mean nothing for a column that holds NaN.
+    """
+    xp = namespace(matrix)
+    whole = xp.all(matrix == xp.floor(matrix), axis=0)
+    return xp.min(matrix, axis=0), xp.max(matrix, axis=0), whole
+
+
+def factorize(values: Array) -> tuple[Array, Array]:
+    """Return a code for each number, and the number of each code. All NaNs are one number."""
+    xp = namespace(values)
+    missing = values != values
+    filled = xp.where(missing, xp.zeros_like(values), values)
+    labels, first_rows = group(xp.stack([filled, xp.astype(missing, values.dtype)], axis=1))
+    return labels, xp.take(values, first_rows)
+
+
+def pack(fields: Sequence[Fields], shape: tuple[int, int], place: Place) -> Array:
+    """Return rows of uint64 words that hold each field's codes at its offset."""
+    xp = place.xp
+    words = [place.zeros(shape[0], xp.uint64)] * shape[1]
+    for part in fields:
+        shifts = part.offsets % WORD_BITS
+        for word, start, stop in part.plan(1)[1]:
+            run = slice(start, stop)
+            cells = xp.take(part.matrix, place.put(part.columns[run]), axis=1)
+            if cells.dtype == xp.bool:
+                cells = plain_bools(cells)
+            codes = xp.astype(xp.astype(cells, xp.int64) - place.put(part.bases[run]), xp.uint64)
+            shifted = codes << place.put(shifts[run].astype(np.uint64))
+            words[word] = words[word] | xp.sum(shifted, axis=1)
+    return xp.stack(words, axis=1)
+
+
+def group(words: Array) -> tuple[Array, Array]:
+    """Return each row's class and each class's first row, numbering by first appearance."""
+    place = place_of(words)
+    xp, rows = place.xp, words.shape[0]
+    found = xp.unique_all(words[:, 0])
+    for word in range(1, words.shape[1]):
+        if found.values.shape[0] == rows:
+            break
+        refinement = xp.unique_inverse(words[:, word]).inverse_indices
+        found = xp.unique_all(found.inverse_indices * rows + refinement)
+    order = xp.argsort(found.indices)
+    labels = xp.take(xp.argsort(order), found.inverse_indices)
+    return xp.astype(labels, xp.int32), xp.take(found.indices, order)
+
+
+def tally(
+    labels: Array, classes: int, values: Array | None, size: int, weights: Array | None
+) -> Array:
+    """Return the total weight of each (class, value) pair, as int64. No values means all 0."""
+    xp = namespace(labels)
+    cells = xp.astype(labels, xp.int64)
+    if weights is None:
+        weights = xp.ones_like(cells)
+    if values is not None:
+        cells = cells + xp.astype(values, xp.int64) * classes
+    return xp.reshape(sum_rows(cells, classes * size, weights[:, None]), (size, classes)).T
+
+
+def sum_rows(labels: Array, classes: int, counts: Array) -> Array:
+    """Return the sum of each class's rows of an int64 matrix."""
+    place = place_of(labels)
+    xp = place.xp
+    order = xp.argsort(labels)
+    running = xp.cumulative_sum(xp.take(counts, order, axis=0), axis=0, include_initial=True)
+    starts = xp.searchsorted(xp.astype(xp.take(labels, order), xp.int64), place.arange(classes + 1))
+    bounds = xp.take(running, starts, axis=0)
+    return bounds[1:, :] - bounds[:-1, :]
+
+
+def side_by_side(parts: Sequence[Array]) -> Array:
+    """Return matrices of any types as one of float64."""
+    xp = namespace(parts[0])
+    plain = [plain_bools(part) if part.dtype == xp.bool else part for part in parts]
+    return xp.concat([xp.astype(part, xp.float64) for part in plain], axis=1)
+
+
+def gram(tiles: Iterable[Tile], origin: Array) -> tuple[Array, Array]:
+    """Return the weighted column sums of Z = X − origin, and ZᵀWZ, in float64."""
+    place = place_of(origin)
+    xp, width = place.xp, origin.shape[0]
+    sums, products = place.zeros(width, xp.float64), place.zeros((width, width), xp.float64)
+    for parts, weights in tiles:
+        shifted = side_by_side(parts) - origin
+        weighted = shifted if weights is None else shifted * xp.astype(weights, xp.float64)[:, None]
+        sums = sums + xp.sum(weighted, axis=0)
+        products = products + weighted.T @ shifted
+    return sums, products
+
+
+def bit_gram(tiles: Iterable[Array], width: int) -> Array:
+    """Return XᵀX, as int64, where X is the first `width` bits of packed rows."""
+    products = 0
+    for words in tiles:
+        place = place_of(words)
+        xp = place.xp
+        shifts = xp.astype(place.arange(WORD_BITS), xp.uint64)
+        bits = xp.reshape((words[:, :, None] >> shifts) & 1, (words.shape[0], -1))
+        matrix = xp.astype(bits[:, :width], xp.float64)
+        products = products + xp.astype(matrix.T @ matrix, xp.int64)
+    return products
+
+
+KERNELS = Kernels("portable", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram)

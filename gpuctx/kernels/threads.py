@@ -1,0 +1,99 @@
+"""The thread pool that blocks run on. Kernels are serial and release the GIL."""
+
+import collections
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gpuctx.backend import Array, cpu_threads
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+SLICE_CELLS = 2**16
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(cpu_threads(), thread_name_prefix="gpuctx")
+
+
+def ordered_map(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    """Yield `function(item)` in order, with few enough in hand that memory stays bounded."""
+    if threads == 1:
+        yield from map(function, items)
+        return
+    running: collections.deque[Future[Result]] = collections.deque()
+    with _serial_blas:  # the workers already fill every core
+        try:
+            for item in items:
+                running.append(_pool().submit(function, item))
+                if len(running) >= 2 * threads:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            for future in running:
+                future.cancel()
+
+
+def by_slices(formula: Callable[[slice], Array], matrix: Array) -> Array:
+    """Return a formula's value for each cell of a matrix, given a formula for a slice of its rows.
+
+    On the host, slices keep the temporary arrays in cache, and use every core.
+    """
+    rows, width = matrix.shape
+    if not isinstance(matrix, np.ndarray) or rows * width <= 4 * SLICE_CELLS:
+        return formula(slice(0, rows))
+    step, threads = SLICE_CELLS // width + 1, min(cpu_threads(), 4)  # more would queue for the GIL
+    result = np.empty(rows * width, formula(slice(0, 1)).dtype)
+
+    def fill(thread: int) -> None:
+        for start in range(rows * thread // threads, rows * (thread + 1) // threads, step):
+            stop = min(start + step, rows * (thread + 1) // threads)
+            result[start * width : stop * width] = formula(slice(start, stop))
+
+    list(ordered_map(fill, range(threads), threads))
+    return result
+
+
+@functools.cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread. The limit is process-wide, so the last user out lifts it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.users = 0
+        self.limit = contextlib.ExitStack()
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.limit.enter_context(_blas().limit(limits=1))
+            self.users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.limit.close()
+
+
+_serial_blas = _SerialBlas()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits no threads

@@ -1,0 +1,215 @@
+"""Principal component analysis."""
+
+import numbers
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gpuctx.backend import Array, Place, is_array, place_of, to_host
+from gpuctx.context.block import Block
+from gpuctx.context.columns import names_of, select_columns
+from gpuctx.context.context import Context, as_context, rows_of
+from gpuctx.context.rows import Rows
+from gpuctx.errors import InputError, listing
+from gpuctx.linear.covariance import covariance_of
+from gpuctx.linear.features import KEPT_LEVELS, Features, reciprocal
+from gpuctx.names import find_names
+from gpuctx.summaries.comoments import check_terms
+from gpuctx.summaries.measuring import block_means, check_finite
+from gpuctx.summaries.moments import Moments, moments
+from gpuctx.text import grid, plural
+
+ALWAYS_BY_COLUMNS = 256  # up to this many columns, their own matrix is small whatever the rows
+SIGN_TIE = 1e-8  # entries this close in size, as a share, are tied
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PCA:
+    """Principal components, largest first. Each row of `components` is one, over `columns`."""
+
+    variances: Array
+    variance_ratios: Array
+    components: Array
+    rank: int
+    """The number of directions with any variance, whether or not all are kept."""
+    _features: Features
+    _scales: np.ndarray
+    _attributes: tuple[str, ...]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self._features.columns
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self._features.notes
+
+    @property
+    def loadings(self) -> Array:
+        """The components, each times its standard deviation."""
+        return self.components * place_of(self.variances).xp.sqrt(self.variances)[:, None]
+
+    def transform(self, data: Any, whiten: bool = False) -> Array:
+        """Return the scores of every row. Whitened scores have variance 1, or are 0 if null.
+
+        Columns are matched by name, or by position in an array with one for each attribute.
+        """
+        rows = self._rows_to_score(data)
+        factors = to_host(self.components).T * self._scales[:, None]
+        if whiten:
+            factors = factors * reciprocal(np.sqrt(to_host(self.variances)))
+        xp, projection = rows.home.xp, rows.home.put(factors)
+
+        def scores(block: Block) -> list[Array]:
+            return [values @ projection for (values,), _ in self._features.centred(block)]
+
+        return xp.concat([tile for visit in rows.visit(scores) for tile in visit.result or ()])
+
+    def inverse_transform(self, scores: Array, whiten: bool = False) -> Array:
+        """Return the values of `columns` that scores stand for."""
+        scores = scores if is_array(scores) else np.asarray(scores)
+        place, kept = place_of(scores), self.variances.shape[0]
+        if scores.ndim != 2 or scores.shape[1] != kept:
+            raise InputError(f"scores must have shape (rows, {kept}), not {tuple(scores.shape)}")
+        factors = to_host(self.components) * reciprocal(self._scales)
+        if whiten:
+            factors = factors * np.sqrt(to_host(self.variances))[:, None]
+        centred = place.xp.astype(scores, place.xp.float64) @ place.put(factors)
+        return centred + place.put(self._features.offsets) + place.put(self._features.origin)
+
+    def _rows_to_score(self, data: Any) -> Rows:
+        if is_array(data) and data.ndim == 2 and data.shape[1] == len(self._attributes):
+            data = Context(data, names=self._attributes)
+        context, needed = as_context(data), self._features.attributes
+        if lacking := sorted(set(needed) - set(context.attributes)):
+            raise InputError(f"the rows to transform lack these columns: {listing(lacking)}")
+        rows = rows_of(context.select(needed))
+        return replace(rows, decisions=(), weights=None, place=rows.home)
+
+    def __repr__(self) -> str:
+        variances, ratios = to_host(self.variances)[:10], to_host(self.variance_ratios)[:10]
+        lines = zip(range(1, 11), variances.tolist(), ratios.tolist(), strict=False)
+        kept, columns = plural(self.variances.shape[0], "component"), len(self.columns)
+        title = f"PCA: {kept} of {plural(columns, 'column')}, rank {self.rank:,}"
+        return f"{title}\n{grid(['component', 'variance', 'share'], lines)}"
+
+
+def pca(data: Any, components: int | float | None = None, *, standardize: bool = True) -> PCA:
+    """Return the principal components of a context's attributes, or of whatever a context takes.
+
+    Args:
+        components: How many to keep, or the share of the variance (a float up to 1) that they
+            must explain. By default, one for each column or for each row, whichever is fewer.
+        standardize: Whether to give each attribute variance 1 first.
+    """
+    _check_components(components)
+    if not isinstance(data, Moments):
+        data = as_context(data)
+        if (wide := _wide_block(rows_of(data))) is not None:
+            found = _by_rows(*wide, standardize)
+            return _finished(*found, components, rows_of(data).home, data.attributes)
+    summary = moments(data, decisions=False)
+    features, covariance, variances = covariance_of(summary)
+    scales = features.standard_scales(variances) if standardize else np.ones(len(variances))
+    place = place_of(covariance)
+    if standardize:
+        factors = place.put(scales)
+        covariance = covariance * factors[:, None] * factors[None, :]
+
+    eigenvalues, eigenvectors = place.xp.linalg.eigh(covariance)
+
+    spectrum = _spectrum(eigenvalues, len(scales))[: features.count]
+    directions = place.xp.flip(eigenvectors, axis=1).T
+    attributes = summary.comoments.attributes
+    return _finished(features, scales, spectrum, directions, components, summary.home, attributes)
+
+
+def _wide_block(rows: Rows) -> tuple[Block, Features] | None:
+    """Return the table as one block, with its features, if they outnumber its rows."""
+    fewest = max(rows.length, ALWAYS_BY_COLUMNS)
+    most = sum(len(g.names) * (KEPT_LEVELS + 1 if g.nominal else 1) for g in rows.attributes)
+    if most <= fewest:
+        return None
+    block = replace(rows.block(0, rows.length, rows.kernels()), decisions=())
+    if block.is_empty:
+        return None
+    with np.errstate(all="ignore"):
+        features = Features.of(block_means(block))
+    if len(features.columns) <= fewest:
+        return None
+    measured = find_names(features.attributes, names_of(block.attributes), "attribute")
+    return replace(block, attributes=select_columns(block.attributes, measured)), features
+
+
+def _by_rows(
+    block: Block, features: Features, standardize: bool
+) -> tuple[Features, np.ndarray, np.ndarray, Array]:
+    """Find the components from the rows' Gram matrix, which has the same non-zero eigenvalues."""
+    check_terms(block.length)
+    place = block.place
+    xp = place.xp
+    matrix = xp.concat([place.put(values) for (values,), _ in features.centred(block)])
+    if block.weights is not None:
+        matrix *= xp.sqrt(xp.astype(block.kept(block.weights), xp.float64))[:, None]
+    matrix /= (features.count - 1) ** 0.5
+    with np.errstate(all="ignore"):
+        variances = to_host(xp.sum(matrix * matrix, axis=0))
+    check_finite(features.owners, variances)
+    scales = features.standard_scales(variances) if standardize else np.ones(len(variances))
+    matrix *= place.put(scales)
+
+    eigenvalues, eigenvectors = xp.linalg.eigh(matrix @ matrix.T)
+
+    spectrum = _spectrum(eigenvalues, matrix.shape[0])
+    spanning = matrix.T @ (xp.flip(eigenvectors, axis=1) * place.put(reciprocal(np.sqrt(spectrum))))
+    # QR fills in the null directions, and mends what rounding took from the small ones.
+    return features, scales, spectrum, xp.linalg.qr(spanning)[0].T
+
+
+def _spectrum(eigenvalues: Array, size: int) -> np.ndarray:
+    """Return eigenvalues largest first, with 0 for those that rounding alone could give."""
+    values = to_host(eigenvalues)[::-1]
+    noise = values[0] * 4 * max(size, 32) * np.finfo(np.float64).eps
+    return np.where(values > max(noise, 0.0), values, 0.0)
+
+
+def _finished(
+    features: Features,
+    scales: np.ndarray,
+    spectrum: np.ndarray,
+    directions: Array,
+    components: int | float | None,
+    home: Place,
+    attributes: tuple[str, ...],
+) -> PCA:
+    rank = int(np.count_nonzero(spectrum))
+    ratios = spectrum / spectrum.sum() if rank else np.full(len(spectrum), np.nan)
+    if components is None:
+        kept = len(spectrum)
+    elif not isinstance(components, numbers.Integral):
+        kept = min(rank, int(np.searchsorted(np.cumsum(ratios), components - 1e-12)) + 1)
+    elif (kept := int(components)) > len(spectrum):
+        raise InputError(f"there are only {plural(len(spectrum), 'component')}, not {kept:,}")
+    variances, ratios = home.put(spectrum[:kept]), home.put(ratios[:kept])
+    signed = home.put(_with_largest_entry_positive(directions[:kept, :]))
+    return PCA(variances, ratios, signed, rank, features, scales, attributes)
+
+
+def _with_largest_entry_positive(directions: Array) -> Array:
+    xp = place_of(directions).xp
+    if not directions.shape[0]:
+        return directions
+    sizes = xp.abs(directions)
+    largest = sizes >= xp.max(sizes, axis=1, keepdims=True) * (1 - SIGN_TIE)
+    earliest = xp.argmax(xp.astype(largest, xp.int8), axis=1, keepdims=True)
+    return directions * xp.sign(xp.take_along_axis(directions, earliest, axis=1)) + 0.0
+
+
+def _check_components(components: Any) -> None:
+    is_count = isinstance(components, numbers.Integral) and int(components) >= 1
+    is_share = isinstance(components, numbers.Real) and 0 < float(components) <= 1
+    if isinstance(components, bool) or not (components is None or is_count or is_share):
+        raise InputError(
+            f"components must be a count from 1, or a share above 0 and up to 1, not {components!r}"
+        )

@@ -1,0 +1,95 @@
+"""Files to Arrow tables, one module for each format."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from gpuctx.errors import InputError, listing
+from gpuctx.names import as_names, find_names, unique_names
+from gpuctx.readers.cells import storage_only
+from gpuctx.readers.csv import TextFormat, read_csv
+from gpuctx.readers.parquet import read_parquet
+from gpuctx.readers.parsing import parse_column
+
+__all__ = ["TextFormat", "is_parquet", "read_table"]
+
+NOT_READ = {
+    ".xlsx",
+    ".xlsm",
+    ".xls",
+    ".ods",
+    ".arff",
+    ".cxt",
+    ".npy",
+    ".arrow",
+    ".feather",
+    ".json",
+}
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".pq")
+
+
+def read_table(
+    paths: Sequence[Path],
+    text_format: TextFormat,
+    names: Sequence[str] | None,
+    verbatim: Sequence[str],
+) -> tuple[pa.Table, str]:
+    """Return the files as one table, and the heading that the first column has in the file.
+
+    Text cells are typed once, over all the files. The columns in `verbatim` stay text.
+    """
+    if len(set(map(is_parquet, paths))) > 1:
+        raise InputError("the files mix CSV and Parquet; give them all in one format")
+    tables = [_read_file(path, text_format) for path in paths]
+    heading = tables[0].column_names[0] if tables[0].num_columns else ""
+    table = _joined(paths, [one.rename_columns(unique_names(one.column_names)) for one in tables])
+    if not table.num_rows:
+        raise InputError(f"{listing(paths, most=3)}: the table has no rows")
+    if names is not None:
+        if len(names := as_names(names)) != table.num_columns:
+            raise InputError(f"names has {len(names):,} entries for {table.num_columns:,} columns")
+        table = table.rename_columns(unique_names(names))
+    if is_parquet(paths[0]):
+        return table, heading
+
+    as_text = set(find_names(verbatim, table.column_names, "column"))
+    try:
+        columns = [
+            cells if index in as_text else parse_column(name, cells, text_format.decimal)
+            for index, (name, cells) in enumerate(
+                zip(table.column_names, table.columns, strict=True)
+            )
+        ]
+    except InputError as error:
+        raise InputError(f"{listing(paths, most=3)}: {error}") from error
+    fields = map(pa.field, table.column_names, (column.type for column in columns))
+    return pa.table(columns, schema=pa.schema(map(storage_only, fields))), heading
+
+
+def _read_file(path: Path, text_format: TextFormat) -> pa.Table:
+    if path.suffix.lower() in NOT_READ:
+        raise InputError(f"{path}: {path.suffix} files cannot be read; save it as CSV or Parquet")
+    try:
+        with path.open("rb") as file:  # for the system's own word on why it cannot be opened
+            if not file.seekable():
+                raise InputError("it is a stream, not a file; save it to a file first")
+        return read_parquet(path) if is_parquet(path) else read_csv(path, text_format)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or " ".join(str(error).split())
+        raise InputError(f"cannot read {path}: {cause}") from error
+
+
+def _joined(paths: Sequence[Path], tables: Sequence[pa.Table]) -> pa.Table:
+    for path, table in zip(paths, tables, strict=True):
+        if unmatched := sorted(set(table.column_names) ^ set(tables[0].column_names)):
+            raise InputError(f"{paths[0]} and {path} differ in their columns: {listing(unmatched)}")
+    try:
+        return pa.concat_tables(tables, promote_options="permissive")
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise InputError(f"the files' columns differ in type: {error}") from error

@@ -1,0 +1,31 @@
+"""`analyze`, and its result."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from gpuctx.analysis.findings import Findings, examine
+from gpuctx.report.json import findings_as_json
+from gpuctx.report.terminal import describe
+
+
+class Analysis(Findings):
+    """Findings that print as a report."""
+
+    def __repr__(self) -> str:
+        return describe(self)
+
+    def to_json(self) -> str:
+        """Return strict JSON, with `"inf"` for infinity and `null` for what is undefined."""
+        return findings_as_json(self)
+
+
+def analyze(
+    context: Any, outcome: Any = None, *, attributes: str | Sequence[str] | None = None
+) -> Analysis:
+    """Return the classes, the strongest evidence and the principal components. Print the result.
+
+    Args:
+        outcome: One of the context's outcomes, or None for all.
+        attributes: The attributes to examine, or None for all.
+    """
+    return Analysis(**vars(examine(context, outcome, attributes)))

@@ -1,0 +1,84 @@
+"""Counts by the value of each single attribute, from the counts by class."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from gpuctx.backend import Array, place_of, to_host
+from gpuctx.context.keys import Keys
+from gpuctx.context.levels import Levels
+from gpuctx.kernels import WORD_BITS
+from gpuctx.summaries.indicator import Indicator
+from gpuctx.summaries.tally import Tally
+from gpuctx.table import objects
+
+BUNDLE_BITS = 12
+BUNDLE_FROM_CLASSES = 2**16
+
+
+@dataclass(frozen=True)
+class Margins:
+    """An entry for each value that occurs, by attribute and then in the order that levels show."""
+
+    levels: tuple[Levels, ...]  # of each attribute
+    attributes: np.ndarray
+    codes: np.ndarray
+    counts: Array  # entries × combinations of decisions
+
+    @classmethod
+    def of(cls, tally: Tally) -> "Margins":
+        place, levels = place_of(tally.counts), tally.classes.levels
+        xp = place.xp
+        attributes, codes, counts = [np.zeros(0, int)], [np.zeros(0, int)], [tally.counts[:0, :]]
+        for column, found in enumerate(_counts_by_level(tally.classes, tally.counts)):
+            shown = levels[column].in_order(np.flatnonzero(to_host(xp.any(found.T > 0, axis=0))))
+            attributes.append(np.full(len(shown), column))
+            codes.append(shown)
+            counts.append(xp.take(found, place.put(shown), axis=0))
+        return cls(levels, np.concatenate(attributes), np.concatenate(codes), xp.concat(counts))
+
+    def values(self, entries: np.ndarray) -> np.ndarray:
+        """Return some entries' values as Python objects, with None for missing."""
+        result = np.empty(len(entries), object)
+        for levels, at in self._by_attribute(entries):
+            result[at] = objects(levels.values.take(self.codes[entries[at]]).to_pylist())
+        return result
+
+    def text(self, entries: np.ndarray) -> pa.Array:
+        pieces, order = [pa.array([], pa.large_string())], [np.zeros(0, int)]
+        for levels, at in self._by_attribute(entries):
+            pieces.append(levels.text(self.codes[entries[at]]))
+            order.append(at)
+        return pa.concat_arrays(pieces).take(np.argsort(np.concatenate(order)))
+
+    def _by_attribute(self, entries: np.ndarray) -> Iterator[tuple[Levels, np.ndarray]]:
+        owners = self.attributes[entries]
+        order = np.argsort(owners, kind="stable")
+        for at in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
+            if len(at):
+                yield self.levels[owners[at[0]]], at
+
+
+def _counts_by_level(keys: Keys, counts: Array) -> Iterator[Array]:
+    """Yield each column's counts. With many classes, one pass serves several narrow columns."""
+    place, layout, kernels = place_of(counts), keys.layout, keys.kernels
+    xp, ends, start = place.xp, layout.offsets + layout.widths, 0
+    while start < len(keys.names):
+        offset, stop = int(layout.offsets[start]), start + 1
+        if len(keys) >= BUNDLE_FROM_CLASSES:
+            limit = min(offset + BUNDLE_BITS, offset + WORD_BITS - offset % WORD_BITS)
+            stop = max(stop, int(np.searchsorted(ends, limit, side="right")))
+        bundle, summed = keys, counts
+        if stop > start + 1:
+            width = int(ends[stop - 1]) - offset
+            labels = xp.astype(keys.bits(offset, width), xp.int32)
+            summed = Indicator(labels, 2**width, kernels).T @ counts
+            # Every pattern of the bundle's bits, where they stand in a key.
+            patterns = (xp.astype(place.arange(2**width), xp.uint64) << offset % WORD_BITS)[:, None]
+            bundle = replace(keys, words=xp.broadcast_to(patterns, (2**width, layout.words)))
+        for column in range(start, stop):
+            size = 2 ** int(layout.widths[column])
+            yield Indicator(bundle.codes(column), size, kernels).T @ summed
+        start = stop

@@ -1,0 +1,127 @@
+"""The partition: a table's distinct rows, with a count for each decision value."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gpuctx.backend import Array, Place, place_of, to_host
+from gpuctx.context.context import as_context, rows_of
+from gpuctx.context.outcomes import Outcomes
+from gpuctx.names import find_names
+from gpuctx.summaries.fold import fold
+from gpuctx.summaries.indicator import column_sums, row_sums
+from gpuctx.summaries.tally import Tally, merge_tallies, regrouped, tally_block
+from gpuctx.text import plural
+
+FAN_IN = 32
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Partition:
+    """The classes of objects with identical attributes, in order of first appearance.
+
+    It holds nothing for each row. `first + second` is the partition of one table after the other.
+    """
+
+    tally: Tally
+    rows_read: int
+    left_out: int
+    """The number of objects that miss a decision."""
+    home: Place
+
+    def __len__(self) -> int:
+        return len(self.tally.classes)
+
+    @property
+    def attributes(self) -> tuple[str, ...]:
+        return self.tally.classes.names
+
+    @property
+    def outcomes(self) -> tuple[Any, ...]:
+        return self.events.names
+
+    @property
+    def first_rows(self) -> Array:
+        """The number in the input of each class's first row."""
+        return self._exported(self.tally.first_rows)
+
+    @property
+    def sizes(self) -> Array:
+        """The number of objects in each class."""
+        return self._exported(row_sums(self.tally.counts))
+
+    @property
+    def counts(self) -> Array:
+        """The number of objects in each class (row) that have each outcome (column)."""
+        return self._exported(self.hits(self.tally.counts, range(len(self.outcomes))))
+
+    @property
+    def place(self) -> Place:
+        return place_of(self.tally.counts)
+
+    @cached_property
+    def events(self) -> Outcomes:
+        return Outcomes.of(self.tally.decisions)
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        """The number of objects with each combination of decisions."""
+        return to_host(column_sums(self.tally.counts))
+
+    def hits(self, counts: Array, outcomes: Sequence[int]) -> Array:
+        """Turn counts by combination of decisions into counts by outcome."""
+        place = place_of(counts)
+        xp, members = place.xp, [self.events.members[outcome] for outcome in outcomes]
+        columns = [
+            counts[:, int(chosen[0])]
+            if len(chosen) == 1
+            else xp.sum(xp.take(counts.T, place.put(chosen), axis=0), axis=0)
+            for chosen in members
+        ]
+        if len(columns) <= 1:
+            return columns[0][:, None] if columns else counts[:, :0]
+        return xp.stack(columns, axis=1)
+
+    def select(self, attributes: str | Sequence[str] | None) -> "Partition":
+        """Return the coarser partition by some of the attributes. None keeps them all."""
+        if attributes is None:
+            return self
+        classes = self.tally.classes.project(find_names(attributes, self.attributes, "attribute"))
+        return replace(self, tally=regrouped(replace(self.tally, classes=classes)))
+
+    def __add__(self, other: "Partition") -> "Partition":
+        if not isinstance(other, Partition):
+            return NotImplemented
+        put, later = self.place.put, other.tally
+        following = Tally(
+            replace(later.classes, words=put(later.classes.words)),
+            put(later.first_rows) + self.rows_read,
+            replace(later.decisions, words=put(later.decisions.words)),
+            put(later.counts),
+        )
+        tally = merge_tallies([self.tally, following])
+        rows_read, left_out = self.rows_read + other.rows_read, self.left_out + other.left_out
+        return Partition(tally, rows_read, left_out, self.home)
+
+    def __repr__(self) -> str:
+        objects, classes = plural(int(self.totals.sum()), "object"), plural(len(self), "class")
+        return (
+            f"<Partition: {objects} in {classes}, by {plural(len(self.attributes), 'attribute')}>"
+        )
+
+    def _exported(self, array: Array) -> Array:
+        """Return an array at home, as a copy: changing it must not change the partition."""
+        moved = self.home.put(array)
+        return self.home.xp.asarray(moved, copy=True) if moved is array else moved
+
+
+def partition(context: Any, attributes: str | Sequence[str] | None = None) -> Partition:
+    """Group the objects of a context, or the classes of a partition, by identical attributes."""
+    if isinstance(context, Partition):
+        return context.select(attributes)
+    rows = rows_of(as_context(context).select(attributes))
+    tally, left_out = fold(rows, tally_block, merge_tallies, FAN_IN)
+    return Partition(tally, rows.length, left_out, rows.home)

@@ -1,0 +1,176 @@
+"""The result table."""
+
+import html
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from gpuctx.backend import Array, Place, is_array, to_host
+from gpuctx.errors import InputError
+from gpuctx.names import as_names, find_names
+from gpuctx.text import cell, grid, label, plural, printable
+
+Rows: TypeAlias = Array | None
+"""Row numbers, or None for every row."""
+
+Column: TypeAlias = Callable[[Rows], Array]
+"""Computes some rows of a column: as an array of numbers or objects, or as an Arrow array."""
+
+PRINTED_ROWS = 20
+SAMPLE_FOR_EACH_ROW = 100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """Named columns of one length. Each is computed when asked for, for the chosen rows alone.
+
+    `table["ls"]` is an array, and `table[mask]`, `table[indices]` and `table[2:5]` are tables.
+    Numbers come back where the data came from. Text is always a NumPy array of objects.
+    """
+
+    _columns: Mapping[str, Column]
+    _length: int
+    _place: Place
+    _home: Place
+    notes: tuple[str, ...] = ()
+    _rows: Rows = None
+    _given: dict[str, Array] = field(default_factory=dict, init=False)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self._columns)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __getitem__(self, key: Any) -> Any:
+        if not isinstance(key, str):
+            return self._take(self._positions(key))
+        if key not in self._given:
+            values = self._compute(key)
+            if isinstance(values, pa.Array):
+                values = values.to_numpy(zero_copy_only=False, writable=True)
+            elif not _holds_objects(values):
+                values = self._home.put(values)
+            self._given[key] = values
+        return self._given[key]
+
+    def head(self, rows: int = 5) -> "Table":
+        """Return the first rows."""
+        return self._take(self._positions(slice(rows)))
+
+    def sort(self, by: str | Sequence[str], descending: bool = False) -> "Table":
+        """Return the table sorted by columns. Ties keep their order, and NaN comes last."""
+        table = self
+        for name in reversed(as_names(by)):
+            xp, keys = self._place.xp, table._compute(name)
+            if isinstance(keys, pa.Array) or _holds_objects(keys):
+                keys = self._place.put(_ranks(keys))
+            table = table._take(xp.argsort(-keys if descending else keys, stable=True))
+        return table
+
+    def largest(self, by: str, rows: int) -> "Table":
+        """Return `sort(by, descending=True).head(rows)` for a column of numbers, but sooner."""
+        table, step = self, len(self) // (SAMPLE_FOR_EACH_ROW * max(rows, 1))
+        if step > 1:  # the cut that a sample gives can only be too low
+            floor = self[::step].sort(by, descending=True)[max(rows - 1, 0) :].head(1)._compute(by)
+            table = self[~(self._compute(by) < floor)]
+        return table.sort(by, descending=True).head(rows)
+
+    def to_arrow(self) -> pa.Table:
+        """Return a `pyarrow.Table`. A column that mixes types becomes text."""
+        return pa.table({name: _to_arrow(self._compute(name)) for name in self._columns})
+
+    def to_pandas(self) -> Any:
+        return self.to_arrow().to_pandas()
+
+    def to_polars(self) -> Any:
+        import polars
+
+        return polars.from_arrow(self.to_arrow())
+
+    def __repr__(self) -> str:
+        rows, footer = self._preview()
+        width = max(shutil.get_terminal_size().columns, 20 * len(self._columns))
+        return "\n".join([grid(self.columns, rows, width), *map(printable, footer)])
+
+    def _repr_html_(self) -> str:
+        def line(tag: str, values: Sequence[object]) -> str:
+            return "".join(f"<{tag}>{html.escape(cell(value))}</{tag}>" for value in values)
+
+        rows, footer = self._preview()
+        body = "".join(f"<tr>{line('td', row)}</tr>" for row in rows)
+        head = f"<thead><tr>{line('th', self.columns)}</tr></thead>"
+        # The classes keep a notebook's MathJax from reading $…$ in a value as a formula.
+        table = f"<table>{head}<tbody>{body}</tbody></table>{line('p', footer)}"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table}</div>'
+
+    def _preview(self) -> tuple[list[tuple[Any, ...]], list[str]]:
+        shown = self.head(PRINTED_ROWS).to_arrow()
+        size = plural(len(self), "row")
+        if len(self) > PRINTED_ROWS:
+            size = f"first {PRINTED_ROWS} of {size}"
+        return list(zip(*shown.to_pydict().values(), strict=True)), [f"({size})", *self.notes]
+
+    def _compute(self, name: str) -> Any:
+        if name not in self._columns:
+            name = self.columns[find_names(name, self.columns, "column")[0]]
+        return self._columns[name](self._rows)
+
+    def _positions(self, key: Any) -> Array:
+        xp = self._place.xp
+        if isinstance(key, slice):
+            span = range(len(self))[key]
+            return self._place.put(np.arange(span.start, span.stop, span.step))
+        key = self._place.put(key if is_array(key) else np.asarray(key))
+        if key.ndim != 1 or (key.shape[0] and not xp.isdtype(key.dtype, ("bool", "integral"))):
+            raise InputError("index a table by a column name, a slice, a mask or row numbers")
+        if key.dtype == xp.bool:
+            if key.shape[0] != len(self):
+                raise InputError(f"the mask has {key.shape[0]:,} entries for {len(self):,} rows")
+            return xp.nonzero(key)[0]
+        key = xp.astype(key, xp.int64)
+        if xp.any((key < -len(self)) | (key >= len(self))):
+            raise IndexError(f"a row number is outside a table of {plural(len(self), 'row')}")
+        return xp.where(key < 0, key + len(self), key)
+
+    def _take(self, positions: Array) -> "Table":
+        rows = positions if self._rows is None else self._place.xp.take(self._rows, positions)
+        return replace(self, _length=rows.shape[0], _rows=rows)
+
+
+def objects(values: Sequence[object]) -> np.ndarray:
+    """Return a 1-D array of objects, even if they are tuples."""
+    return np.fromiter(values, object, len(values))
+
+
+def _holds_objects(values: Array) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype == object
+
+
+def _to_arrow(values: Any) -> pa.Array:
+    if isinstance(values, pa.Array):
+        return values
+    if _holds_objects(values):
+        return pa.array([None if value is None else label(value) for value in values], pa.string())
+    return pa.array(to_host(values))
+
+
+def _ranks(values: Any) -> np.ndarray:
+    """Return numbers that sort as the values do: numbers before other kinds, and NaN for None."""
+
+    def key(value: Any) -> tuple[str, Any]:
+        if isinstance(value, int | float):
+            return "", value
+        return type(value).__name__, label(value)
+
+    items = values.to_pylist() if isinstance(values, pa.Array) else values
+    rank = {value: at for at, value in enumerate(sorted(set(items) - {None}, key=key))}
+    return np.array([rank.get(value, np.nan) for value in items], np.float64)

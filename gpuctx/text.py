@@ -1,0 +1,73 @@
+"""Values as people read them, and text that stays text in a terminal."""
+
+import io
+import math
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+MISSING = "?"
+LONGEST_CELL = 200
+
+# Control codes, and the marks that reverse the direction of the text around them.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def label(value: object) -> str:
+    """Return a level or an outcome as text."""
+    if value is None:
+        return MISSING
+    if isinstance(value, tuple):
+        return " = ".join(map(label, value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def number(value: float) -> str:
+    if isinstance(value, int):
+        return f"{value:,}"
+    if not math.isfinite(value):
+        return str(value)
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def plural(count: int, noun: str) -> str:
+    ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{ending}"
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def cell(value: object) -> str:
+    text = number(value) if is_number(value) else printable(label(value))  # type: ignore[arg-type]
+    return text if len(text) <= LONGEST_CELL else text[: LONGEST_CELL - 1] + "…"
+
+
+def grid(header: Sequence[str], rows: Iterable[Sequence[Any]], width: int = 80) -> str:
+    """Lay out a table in plain text. Numbers are never cut short; text wraps to fit."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    rows = list(rows)
+    table = Table(box=None, pad_edge=False, padding=(0, 1))
+    for position, name in enumerate(header):
+        numeric = all(is_number(row[position]) for row in rows)
+        table.add_column(
+            Text(printable(name)),
+            justify="right" if numeric else "left",
+            no_wrap=numeric,
+            overflow="fold",
+        )
+    for row in rows:
+        table.add_row(*(Text(cell(value)) for value in row))
+    page = io.StringIO()
+    Console(file=page, width=width, color_system=None, force_jupyter=False).print(table)
+    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
