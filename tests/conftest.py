@@ -1,0 +1,128 @@
+import dataclasses
+import os
+from pathlib import Path
+
+import array_api_strict
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import gpuctx as gx
+from gpuctx import backend, kernels
+from gpuctx.context import rows
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[
+        HealthCheck.function_scoped_fixture,
+        HealthCheck.differing_executors,
+        HealthCheck.too_slow,
+    ],
+)
+settings.load_profile("seeded")
+os.environ.pop("GPUCTX_BACKEND", None)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="fail, not skip, if there is no GPU")
+    parser.addoption("--cuda-check", action="store_true", help="fail if CUDA cannot be compiled")
+
+
+def pytest_configure(config):
+    if config.getoption("--gpu") and (problem := backend.gpu_problem()):
+        raise pytest.UsageError(f"--gpu was given, but {problem}")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and (problem := backend.gpu_problem()):
+        if item.config.getoption("-m") == "gpu":
+            pytest.fail(f"GPU tests were asked for, but {problem}")
+        pytest.skip(problem)
+
+
+@dataclasses.dataclass
+class Namespace:
+    """Where a test's data lives, and the backend that works on it."""
+
+    place: backend.Place
+    backend: str = "auto"
+
+    def array(self, values):
+        return self.place.put(np.asarray(values))
+
+    def moved(self, data):
+        if isinstance(data, dict):
+            return {name: self.moved(column) for name, column in data.items()}
+        numeric = isinstance(data, np.ndarray) and data.dtype.kind in "biuf"
+        return self.array(data) if numeric else data
+
+    def context(self, data, decision=None, *, weights=None, **options):
+        data, decision, weights = map(self.moved, (data, decision, weights))
+        return gx.Context(data, decision, weights=weights, backend=self.backend, **options)
+
+    def host(self, array):
+        """Return a result as a NumPy array, having checked that it came back to the data."""
+        assert backend.place_of(array) == self.place
+        return backend.to_host(array)
+
+
+@pytest.fixture(
+    params=[
+        "numpy",
+        "numpy-tuned",
+        "strict",
+        "strict-device1",
+        pytest.param("cupy", marks=pytest.mark.gpu),
+        pytest.param("numpy-on-cuda", marks=pytest.mark.gpu),
+    ]
+)
+def xp(request, monkeypatch):
+    if request.param == "numpy-tuned":
+        monkeypatch.setattr(kernels, "TUNED_FROM_CELLS", 0)
+    if request.param.startswith("strict"):
+        device = array_api_strict.Device("device1" if "device1" in request.param else "CPU_DEVICE")
+        return Namespace(backend.Place(array_api_strict, device))
+    if request.param == "cupy":
+        return Namespace(backend.gpu())
+    return Namespace(backend.HOST, "cuda" if request.param == "numpy-on-cuda" else "cpu")
+
+
+@pytest.fixture
+def block_rows(monkeypatch):
+    """Return a function that makes blocks so many rows long, and tiles shorter still."""
+    from gpuctx.summaries import measuring, partition
+
+    def shrink(length):
+        def choose(*arguments):
+            sizes = {"block_rows": length, "float_tile_cells": 8, "bit_tile_cells": 8}
+            return dataclasses.replace(kernels.choose(*arguments), **sizes)
+
+        monkeypatch.setattr(rows, "choose", choose)
+        monkeypatch.setattr(partition, "FAN_IN", 3)
+        tile = length // 2 + 1
+        monkeypatch.setattr(measuring, "FEWEST_TILE_ROWS", {"float": tile, "bit": tile})
+
+    return shrink
+
+
+@pytest.fixture
+def shared():
+    """Return a function that gives the path of a real data file, or skips the test."""
+
+    def find(name):
+        if not (path := SHARED_DATA / name).exists():
+            pytest.skip(f"{name} is not at hand")
+        return path
+
+    return find
+
+
+@pytest.fixture
+def titanic_file():
+    return Path(__file__).parents[1] / "examples" / "titanic.csv"

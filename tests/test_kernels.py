@@ -1,0 +1,203 @@
+"""Each tuned kernel against the portable one that defines it."""
+
+import importlib.util
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from gpuctx import backend
+from gpuctx.backend import HOST, to_host
+from gpuctx.kernels import Fields, portable
+
+
+@pytest.fixture
+def emulator(request, monkeypatch):
+    if not request.config.getoption("--cuda-check") and not (
+        importlib.util.find_spec("cupy") and importlib.util.find_spec("nvidia")
+    ):
+        pytest.skip("the extra cuda-check is not installed")
+    import cuda_emulator
+
+    cuda_emulator.emulate(monkeypatch)
+    return cuda_emulator
+
+
+@pytest.fixture(
+    params=[
+        "cpu",
+        "cuda-emulated",
+        pytest.param("cuda", marks=pytest.mark.gpu),
+        pytest.param("portable-on-cupy", marks=pytest.mark.gpu),
+    ]
+)
+def tuned(request):
+    """Return a set of kernels, and the place of the arrays that they take."""
+    if request.param == "cpu":
+        from gpuctx.kernels import cpu
+
+        return cpu.KERNELS, HOST
+    if request.param == "portable-on-cupy":
+        return portable.KERNELS, backend.gpu()
+    if request.param == "cuda-emulated":
+        request.getfixturevalue("emulator")
+    from gpuctx.kernels import cuda
+
+    return cuda.KERNELS, HOST if request.param == "cuda-emulated" else backend.gpu()
+
+
+def assert_same(found, expected):
+    for ours, theirs in zip(found, expected, strict=True):
+        assert_array_equal(to_host(ours), theirs, strict=True)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("kind", ["int8", "uint64", "float32"])
+@pytest.mark.parametrize("shape", [(1, 1), (301, 5), (3, 300)])
+def test_ranges(tuned, shape, kind, order):
+    kernels, place = tuned
+    matrix = np.array(np.random.default_rng(0).integers(0, 120, shape), kind, order=order)
+    matrix[-1, -1] = 0.5
+    assert_same(kernels.ranges(place.put(matrix)), portable.ranges(matrix))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("width", [1, 37, 64, 128])
+def test_pack_bools(tuned, width, order):
+    kernels, place = tuned
+    cells = np.random.default_rng(0).choice(np.array([0, 0, 1, 128, 2], np.uint8), (21, width))
+    if kernels is portable.KERNELS:
+        cells = cells.clip(0, 1)
+    matrix, every, shape = (
+        np.array(cells, order=order).view(bool),
+        np.arange(width),
+        (21, -(-width // 64)),
+    )
+    plan = every, 0 * every, every, 0 * every + 1
+    words = kernels.pack([Fields(place.put(matrix), *plan)], shape, place)
+    assert_same([words], [portable.pack([Fields(matrix, *plan)], shape, HOST)])
+    unpacked = np.unpackbits(to_host(words).view(np.uint8), axis=1, bitorder="little")
+    assert_array_equal(unpacked[:, :width], cells != 0)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("kind", ["int16", "float64"])
+def test_pack_numbers(tuned, kind, order):
+    kernels, place = tuned
+    generator = np.random.default_rng(0)
+    numbers = np.array(generator.integers(-5, 1000, (40, 9)), kind, order=order)
+    flags = generator.random((40, 3)) < 0.5
+    plans = [
+        (numbers, [8, 0, 2, 3, 4, 5, 6], [-5] * 7, [0, 10, 20, 30, 40, 50, 64], [10] * 7),
+        (flags, [0, 1, 2], [0] * 3, [63, 74, 75], [1] * 3),
+    ]
+
+    def packed(pack, place):
+        return pack(
+            [Fields(place.put(m), *map(np.array, rest)) for m, *rest in plans], (40, 2), place
+        )
+
+    assert_same([packed(kernels.pack, place)], [packed(portable.pack, HOST)])
+
+
+@pytest.mark.parametrize("small_tables", [False, True])
+@pytest.mark.parametrize(
+    ("rows", "width", "classes"), [(1, 1, 1), (700, 1, 9), (700, 3, 300), (600, 2, 10**6)]
+)
+def test_group(tuned, monkeypatch, small_tables, rows, width, classes):
+    kernels, place = tuned
+    if small_tables and kernels.name != "portable":
+        size = {"cpu": "FIRST_ROOM", "cuda": "SMALL_TABLE"}[kernels.name]
+        monkeypatch.setattr(f"gpuctx.kernels.{kernels.name}.grouping.{size}", 32)
+    words = np.zeros((rows, width), np.uint64)
+    words[:, -1] = np.random.default_rng(0).integers(0, classes, rows, np.uint64) << np.uint64(44)
+    assert_same(kernels.group(place.put(words)), portable.group(words))
+
+
+def test_factorize(tuned):
+    kernels, place = tuned
+    for values in np.array([0.5, np.nan, -0.0, 0.5, -np.nan, 0.0], "f4"), np.array([-1, 2**62, -1]):
+        assert_same(kernels.factorize(place.put(values)), portable.factorize(values))
+
+
+@pytest.mark.parametrize("classes", [2, 400])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("size", [1, 3])
+def test_tally(tuned, classes, weighted, size):
+    kernels, place = tuned
+    generator = np.random.default_rng(0)
+    labels = generator.integers(0, classes, 300, np.int32)
+    values = generator.integers(0, size, 300, np.uint8) if size > 1 else None
+    weights = generator.integers(0, 2**40, 300) if weighted else None
+    moved = [None if array is None else place.put(array) for array in (labels, values, weights)]
+    found = kernels.tally(moved[0], classes, moved[1], size, moved[2])
+    assert_same([found], [portable.tally(labels, classes, values, size, weights)])
+
+
+@pytest.mark.parametrize("classes", [2, 400])
+def test_sum_rows(tuned, classes):
+    kernels, place = tuned
+    generator = np.random.default_rng(0)
+    labels, counts = (
+        generator.integers(0, classes, 200, np.int32),
+        generator.integers(0, 2**40, (200, 3)),
+    )
+    found = kernels.sum_rows(place.put(labels), classes, place.put(counts))
+    assert_same([found], [portable.sum_rows(labels, classes, counts)])
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("order", "CF")
+def test_gram(tuned, weighted, order):
+    kernels, place = tuned
+    generator = np.random.default_rng(0)
+    origin = generator.normal(size=11)
+    tiles = [
+        (
+            [
+                np.array(generator.normal(size=(rows, 9)), "f4", order=order),
+                generator.random((rows, 2)) < 0.5,
+            ],
+            generator.integers(0, 5, rows) if weighted else None,
+        )
+        for rows in (30, 1, 41)
+    ]
+    moved = [
+        ([place.put(p) for p in parts], w if w is None else place.put(w)) for parts, w in tiles
+    ]
+    for ours, theirs in zip(
+        kernels.gram(moved, place.put(origin)), portable.gram(tiles, origin), strict=True
+    ):
+        assert_allclose(to_host(ours), theirs, rtol=1e-12, atol=1e-12)
+
+
+@pytest.mark.parametrize("width", [1, 64, 67])
+def test_bit_gram(tuned, width):
+    kernels, place = tuned
+    generator = np.random.default_rng(0)
+    tiles = [generator.integers(0, 2**64, (rows, -(-width // 64)), np.uint64) for rows in (130, 1)]
+    assert_same([kernels.bit_gram(map(place.put, tiles), width)], [portable.bit_gram(tiles, width)])
+
+
+@pytest.mark.gpu
+def test_tensor_core_counts_are_exact_past_float32():
+    from gpuctx.kernels import cuda
+
+    words = backend.gpu().put(np.full((2**25 + 3, 1), 2**64 - 1, np.uint64))
+    assert (to_host(cuda.KERNELS.bit_gram([words], 64)) == 2**25 + 3).all()
+
+
+def test_every_cuda_kernel_is_compiled_and_run(emulator, monkeypatch):
+    from gpuctx.kernels import cuda
+
+    emulator.launched.clear()
+    tuned = cuda.KERNELS, HOST
+    test_ranges(tuned, (301, 5), "float32", "C")
+    test_pack_bools(tuned, 64, "C")
+    test_pack_numbers(tuned, "int16", "C")
+    test_group(tuned, monkeypatch, False, 700, 1, 9)
+    test_tally(tuned, 2, False, 3)
+    test_sum_rows(tuned, 2)
+    test_gram(tuned, False, "C")
+    test_bit_gram(tuned, 67)
+    assert emulator.launched == emulator.kernels()
