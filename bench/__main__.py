@@ -1,0 +1,34 @@
+import contextlib
+import os
+import platform
+import sys
+from importlib import metadata
+
+from bench import cpu, gpu, harness
+from gpuctx import backend
+
+os.environ["SCIPY_ARRAY_API"] = "1"  # scikit-learn takes tensors only with this
+
+LIBRARIES = "numpy", "numba", "polars", "duckdb", "scikit-learn", "pandas", "torch"
+
+
+def main(names: list[str]) -> None:
+    rows, problem = cpu.ROWS | gpu.ROWS, backend.gpu_problem()
+    if unknown := set(names) - set(rows):
+        sys.exit(f"unknown rows {sorted(unknown)}; choose from {', '.join(rows)}")
+    if problem and set(names) & set(gpu.ROWS):
+        sys.exit(f"the G rows need a GPU, but {problem}")
+    versions = [f"Python {platform.python_version()}"]
+    for library in LIBRARIES:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions.append(f"{library} {metadata.version(library)}")
+    print(", ".join(versions))
+    print(f"{backend.cpu_threads()} CPU threads; GPU: {problem or backend.describe_gpu()}\n")
+    print(harness.HEADER)
+    for name in names or (cpu.ROWS if problem else rows):
+        for case in rows[name]():
+            print(harness.run(name, case), flush=True)
+            del case
+
+
+main(sys.argv[1:])

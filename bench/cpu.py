@@ -1,0 +1,108 @@
+"""The CPU rows."""
+
+import functools
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bench import ours
+from bench.harness import Case, same_evidence, same_variances
+from gpuctx.benchmark import random_table
+
+MUSHROOMS = Path(os.environ.get("MUSHROOMS", "../shared/data/tables/mushrooms.csv"))
+
+
+def _packed(matrix: np.ndarray, decision: np.ndarray) -> dict[str, np.ndarray]:
+    words = np.packbits(matrix.reshape(-1)).view(np.uint64).reshape(len(matrix), -1)
+    return {f"w{j}": words[:, j] for j in range(words.shape[1])} | {"d": decision.view(np.uint8)}
+
+
+def _polars(matrix: np.ndarray, decision: np.ndarray) -> list[Any]:
+    import polars as pl
+
+    frame = pl.DataFrame(_packed(matrix, decision))
+    query = frame.lazy().group_by(frame.columns[:-1]).agg(pl.len(), pl.col("d").sum())
+    counts = query.select(pl.col("len", "d").cast(pl.Float64)).collect()
+    return ours.with_ratios(counts["len"].to_numpy(), counts["d"].to_numpy())
+
+
+def _duckdb(matrix: np.ndarray, decision: np.ndarray) -> list[Any]:
+    import duckdb
+
+    table = pa.table(_packed(matrix, decision))
+    keys = ", ".join(table.column_names[:-1])
+    query = duckdb.from_arrow(table).aggregate("count(*)::double n, sum(d)::double hits", keys)
+    return ours.with_ratios(*query.fetchnumpy().values())
+
+
+def counting() -> Iterator[Case]:
+    for shape in (10**7, 64, 100), (10**7, 64, 10**5), (10**7, 64, None), (4 * 10**6, 256, 10**5):
+        table = random_table(*shape)
+        yield Case(
+            ours.describe(*shape),
+            2,
+            functools.partial(ours.evidence, *table, "cpu"),
+            {
+                "packbits, Polars": functools.partial(_polars, *table),
+                "packbits, DuckDB": functools.partial(_duckdb, *table),
+            },
+            same_evidence,
+        )
+
+
+def binary_pca() -> Iterator[Case]:
+    from sklearn.decomposition import PCA
+
+    matrix, _ = random_table(2**21, 256, None)
+    floats = matrix.astype(np.float32)
+    yield Case(
+        "PCA, 2,097,152 × 256 bool",
+        6,
+        lambda: ours.variances(matrix, "cpu", standardize=False),
+        {"scikit-learn, float32": lambda: PCA().fit(floats).explained_variance_},
+        same_variances(1e-3),
+    )
+
+
+def standardised_pca() -> Iterator[Case]:
+    matrix = np.random.default_rng(0).normal(100, np.arange(1, 129), (2 * 10**6, 128))
+    yield Case(
+        "standardised PCA, 2,000,000 × 128 float64",
+        1.5,
+        lambda: ours.variances(matrix, "cpu", standardize=True),
+        {"corrcoef, eigh": lambda: np.linalg.eigh(np.corrcoef(matrix.T))[0][::-1]},
+        same_variances(1e-10),
+    )
+
+
+def whole_process() -> Iterator[Case]:
+    if not MUSHROOMS.exists():
+        print(f"C10 needs the mushroom table: set MUSHROOMS, now {MUSHROOMS}", file=sys.stderr)
+        return
+
+    def python(*arguments: str) -> str:
+        with tempfile.TemporaryDirectory() as empty:  # so that every run is a first run
+            environment = os.environ | {"NUMBA_CACHE_DIR": empty}
+            return subprocess.check_output([sys.executable, *arguments], env=environment, text=True)
+
+    def check(report: str, _: str) -> None:
+        assert "odor = f" in report
+
+    yield Case(
+        "`gpuctx analyze` on the mushroom table, whole process, no compiled cache",
+        1,
+        lambda: python("-m", "gpuctx", "analyze", str(MUSHROOMS), "--decision", "type"),
+        {"importing pandas, sklearn": lambda: python("-c", "import pandas, sklearn.decomposition")},
+        check,
+        measures_memory=False,
+    )
+
+
+ROWS = {"C1": counting, "C5": binary_pca, "C6": standardised_pca, "C10": whole_process}

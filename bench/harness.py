@@ -1,0 +1,102 @@
+"""Timing two ways to the same result."""
+
+import contextlib
+import tracemalloc
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuctx.backend import HOST, Place, to_host
+from gpuctx.benchmark import timed
+
+REPEATS = 7
+
+
+@dataclass(frozen=True)
+class Case:
+    """One input, with our way and the peers' ways from it to the finished numbers."""
+
+    work: str
+    target: float
+    ours: Callable[[], Any]
+    peers: Mapping[str, Callable[[], Any]]
+    check: Callable[[Any, Any], None]
+    place: Place = HOST
+    measures_memory: bool = True
+
+
+HEADER = (
+    "| | work | gpuctx, ms | best peer | peer, ms | ratio | target | memory, MB |\n"
+    "|---|---|--:|---|--:|--:|--:|--:|"
+)
+
+
+def run(name: str, case: Case) -> str:
+    """Compare the results, then time everything, and return a row of the table."""
+    expected = case.ours()
+    for peer in case.peers.values():
+        case.check(expected, peer())
+    del expected
+    seconds = {key: timed(peer, case.place, REPEATS)[0] for key, peer in case.peers.items()}
+    best, ours = min(seconds, key=seconds.__getitem__), timed(case.ours, case.place, REPEATS)[0]
+    ratio = seconds[best] / ours
+    memory = f"{extra_memory(case) / 1e6:,.0f}" if case.measures_memory else ""
+    return (
+        f"| {name} | {case.work} | {1e3 * ours:,.1f} | {best} | {1e3 * seconds[best]:,.1f} "
+        f"| {ratio:.1f}× | {case.target:g}×{'' if ratio >= case.target else ', missed'} | {memory} |"
+    )
+
+
+def extra_memory(case: Case) -> int:
+    """Return the most bytes that our way holds at once, beyond its input and with its result."""
+    if not case.place.is_cuda:
+        tracemalloc.start()
+        with contextlib.ExitStack() as stack:
+            stack.callback(tracemalloc.stop)
+            case.ours()
+            return tracemalloc.get_traced_memory()[1]
+    import cupy
+
+    pool = cupy.get_default_memory_pool()
+    before = peak = pool.used_bytes()
+
+    def allocate(size: int) -> Any:
+        nonlocal peak
+        memory = pool.malloc(size)
+        peak = max(peak, pool.used_bytes())
+        return memory
+
+    cupy.cuda.set_allocator(allocate)
+    try:
+        case.ours()
+    finally:
+        cupy.cuda.set_allocator(pool.malloc)
+    return peak - before
+
+
+def on_host(array: Any) -> np.ndarray:
+    return array.cpu().numpy() if hasattr(array, "cpu") else to_host(array)
+
+
+def same_evidence(ours: Any, theirs: Any) -> None:
+    """Compare support, hits, LS and LN. A peer may give its classes in any order."""
+
+    def distinct(columns: Any) -> list[np.ndarray]:
+        support, hits, *ratios = map(on_host, columns)
+        cells = support.astype(np.int64) * 2**32 + hits
+        pairs, counts = np.unique(cells, return_counts=True)
+        where = np.zeros(len(pairs), np.int64)
+        where[np.searchsorted(pairs, cells)] = np.arange(len(cells))
+        return [pairs, counts, *(ratio[where] for ratio in ratios)]
+
+    found, expected = distinct(ours), distinct(theirs)
+    np.testing.assert_equal(found[:2], expected[:2])
+    np.testing.assert_allclose(found[2:], expected[2:], rtol=1e-12)
+
+
+def same_variances(tolerance: float) -> Callable[[Any, Any], None]:
+    return lambda ours, theirs: np.testing.assert_allclose(
+        on_host(ours), on_host(theirs), rtol=tolerance
+    )

@@ -1,0 +1,31 @@
+"""What gpuctx is timed on, from the user's array to the finished numbers."""
+
+from typing import Any
+
+import numpy as np
+
+import gpuctx as gx
+
+
+def evidence(data: Any, decision: Any, backend: str) -> list[Any]:
+    table = gx.evidence(gx.Context(data, decision, backend=backend))
+    return [table[name] for name in ("support", "hits", "ls", "ln")]
+
+
+def variances(data: Any, backend: str, standardize: bool) -> Any:
+    return gx.pca(gx.Context(data, backend=backend), standardize=standardize).variances
+
+
+def with_ratios(support: Any, hits: Any) -> list[Any]:
+    """Finish a peer's counts, given as float64, with LS and LN."""
+    misses = support - hits
+    positives, negatives = hits.sum(), misses.sum()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ls = hits / misses * (negatives / positives)
+        ln = (positives - hits) / (negatives - misses) * (negatives / positives)
+    return [support, hits, ls, ln]
+
+
+def describe(rows: int, columns: int, classes: int | None) -> str:
+    kinds = "all distinct" if classes is None else f"{classes:,} classes"
+    return f"evidence, {rows:,} × {columns} bool, {kinds}"
