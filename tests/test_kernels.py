@@ -102,13 +102,16 @@ def test_pack_numbers(tuned, kind, order):
 
 @pytest.mark.parametrize("small_tables", [False, True])
 @pytest.mark.parametrize(
-    ("rows", "width", "classes"), [(1, 1, 1), (700, 1, 9), (700, 3, 300), (600, 2, 10**6)]
+    ("rows", "width", "classes"),
+    [(1, 1, 1), (700, 1, 9), (700, 3, 300), (600, 2, 10**6), (300, 5, 90)],
 )
 def test_group(tuned, monkeypatch, small_tables, rows, width, classes):
     kernels, place = tuned
-    if small_tables and kernels.name != "portable":
-        size = {"cpu": "FIRST_ROOM", "cuda": "SMALL_TABLE"}[kernels.name]
-        monkeypatch.setattr(f"gpuctx.kernels.{kernels.name}.grouping.{size}", 32)
+    if small_tables and kernels.name == "cuda":
+        monkeypatch.setattr("gpuctx.kernels.cuda.grouping.SMALL_TABLE", 32)
+    if small_tables and kernels.name == "cpu":
+        for name, size in {"SPLIT_FROM_ROWS": 100, "BUCKET_ROWS": 60, "FIRST_ROOM": 2}.items():
+            monkeypatch.setattr(f"gpuctx.kernels.cpu.grouping.{name}", size)
     words = np.zeros((rows, width), np.uint64)
     words[:, -1] = np.random.default_rng(0).integers(0, classes, rows, np.uint64) << np.uint64(44)
     assert_same(kernels.group(place.put(words)), portable.group(words))

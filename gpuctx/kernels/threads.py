@@ -17,18 +17,20 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 SLICE_CELLS = 2**16
+WORKER = "gpuctx-worker"
 
 
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(cpu_threads(), thread_name_prefix="gpuctx")
+    return ThreadPoolExecutor(cpu_threads(), thread_name_prefix=WORKER)
 
 
 def ordered_map(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
     """Yield `function(item)` in order, with few enough in hand that memory stays bounded."""
-    if threads == 1:
+    # A worker that waited for the pool could wait for ever.
+    if threads == 1 or threading.current_thread().name.startswith(WORKER):
         yield from map(function, items)
         return
     running: collections.deque[Future[Result]] = collections.deque()

@@ -1,7 +1,8 @@
 """Kernels for the CPU, compiled by Numba. `portable` defines what each returns."""
 
 from gpuctx.backend import cpu_threads
-from gpuctx.kernels.cpu.grouping import factorize, group, sum_rows, tally
+from gpuctx.kernels.cpu.counting import sum_rows, tally
+from gpuctx.kernels.cpu.grouping import factorize, group
 from gpuctx.kernels.cpu.packing import pack, ranges
 from gpuctx.kernels.cpu.products import bit_gram, gram
 from gpuctx.kernels.interface import Kernels

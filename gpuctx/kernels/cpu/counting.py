@@ -1,0 +1,35 @@
+"""Counting by group."""
+
+import numpy as np
+
+from gpuctx.backend import Array
+from gpuctx.kernels.cpu.compiler import kernel, read_only
+
+
+def tally(
+    labels: Array, classes: int, values: Array | None, size: int, weights: Array | None
+) -> Array:
+    counts = np.zeros((size, classes), np.int64)
+    inputs = (None if array is None else read_only(array) for array in (labels, values, weights))
+    _tally(*inputs, counts)
+    return counts.T
+
+
+@kernel
+def _tally(labels: Array, values: Array, weights: Array, counts: Array) -> None:
+    for i in range(labels.size):
+        value = 0 if values is None else values[i]
+        counts[np.uint64(value), np.uint64(labels[i])] += 1 if weights is None else weights[i]
+
+
+def sum_rows(labels: Array, classes: int, counts: Array) -> Array:
+    sums = np.zeros((counts.shape[1], classes), np.int64)
+    _sum_rows(read_only(labels), read_only(counts.T), sums)
+    return sums.T
+
+
+@kernel
+def _sum_rows(labels: Array, columns: Array, sums: Array) -> None:
+    for j in range(len(columns)):
+        for i in range(labels.size):
+            sums[j, np.uint64(labels[i])] += columns[j, i]

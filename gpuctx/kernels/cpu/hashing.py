@@ -1,0 +1,115 @@
+"""Grouping packed rows in one hash table."""
+
+import numpy as np
+
+from gpuctx.backend import Array
+from gpuctx.kernels.cpu.compiler import inlined, kernel, read_only
+
+BATCH = 256
+GROWTH = 8
+SLOTS_PER_CLASS = 4
+
+
+def group_in_one_table(words: Array, room: int) -> tuple[Array, Array]:
+    """Group with room for so many classes at first. The table grows as it must."""
+    rows, width = words.shape
+    flat = read_only(words).reshape(-1)
+    labels = np.empty(rows, np.int32)
+    # Keys are numbered from 1, so that 0 can mean an empty slot.
+    keys, first_rows = np.zeros(width, np.uint64), np.empty(0, np.int64)
+    done = classes = 0
+    while done < rows:
+        room = min(room, classes + rows - done)
+        bits = (SLOTS_PER_CLASS * room - 1).bit_length() - (room > 2**19)
+        keys = _grown(keys, (classes + 1) * width, (room + 1) * width)
+        first_rows = _grown(first_rows, classes, room)
+        table = np.zeros(1 << bits, np.uint32)
+        state = done, classes, table, bits, keys, first_rows, labels
+        done, classes = _label(flat, *compiled_width(width), *state)
+        nearly_all_new = classes > 2**14 and classes > 0.97 * done
+        room = rows if nearly_all_new else room * GROWTH
+    return labels, first_rows[:classes]
+
+
+def _grown(array: Array, used: int, size: int) -> Array:
+    larger = np.empty(size, array.dtype)  # by NumPy, which asks for huge pages, unlike Numba
+    larger[:used] = array[:used]
+    return larger
+
+
+def compiled_width(width: int) -> tuple[tuple[int, ...], int | None]:
+    """Pass a small width as a tuple's length, which the compiler knows and unrolls loops by."""
+    return ((0,) * width, None) if width <= 4 else ((0,), width)
+
+
+@inlined
+def hash_row(words: Array, row: int, width: int) -> Array:
+    mixed = np.uint64(0)
+    for k in range(width):
+        mixed = (mixed ^ words[np.uint64(row * width + k)]) * np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(32)
+    return mixed * np.uint64(0xD6E8FEB86659FD93)
+
+
+@inlined
+def _differ(words: Array, row: int, keys: Array, key: int, width: int) -> Array:
+    difference = np.uint64(0)
+    for k in range(width):
+        difference |= words[np.uint64(row * width + k)] ^ keys[np.uint64(key * width + k)]
+    return difference != 0
+
+
+@kernel
+def _label(
+    words: Array, fixed: tuple[int, ...], any_width: int | None,
+    done: int, classes: int, table: Array, bits: int,
+    keys: Array, first_rows: Array, labels: Array,
+) -> tuple[int, int]:  # fmt: skip
+    """Enter the known classes, then label rows from `done` on until they or the room run out."""
+    width = len(fixed) if any_width is None else any_width
+    # An entry is a class's key number, with bits of its hash in those that are left over.
+    # So most rows that differ are told apart without a look at the keys.
+    one, shift, last_slot = np.uint64(1), np.uint64(64 - bits), np.uint64(table.size - 1)
+    number_mask = (1 << bits) - 1
+    for key in range(1, classes + 1):
+        mixed = hash_row(keys, key, width)
+        slot = mixed >> shift
+        while table[slot]:
+            slot = (slot + one) & last_slot
+        table[slot] = key | (np.uint32(mixed) & ~number_mask)
+
+    slots, tags = np.empty(BATCH, np.uint64), np.empty(BATCH, np.uint32)
+    misses = np.empty(BATCH, np.int64)
+    for top in range(done, labels.size, BATCH):
+        batch, found = words[top * width :], labels[top : top + BATCH]
+        # These loops try each row's first slot. None branches on the data, so the cache misses
+        # of the whole batch overlap.
+        for j in range(found.size):
+            mixed = hash_row(batch, j, width)
+            slots[j], tags[j] = mixed >> shift, np.uint32(mixed) & ~number_mask
+        for j in range(found.size):
+            key = table[slots[j]] ^ tags[j]
+            found[j] = (key if key <= number_mask else 0) - 1
+        missed = 0
+        for j in range(found.size):
+            misses[np.uint64(missed)] = j
+            missed += _differ(batch, j, keys, found[j] + 1, width) | (found[j] < 0)
+
+        for miss in range(missed):
+            j = np.uint64(misses[miss])
+            slot, tag = slots[j], tags[j]
+            while table[slot]:
+                key = table[slot] ^ tag
+                if key <= number_mask and not _differ(batch, misses[miss], keys, key, width):
+                    break
+                slot = (slot + one) & last_slot
+            else:
+                if classes == first_rows.size:
+                    return top + misses[miss], classes
+                first_rows[np.uint64(classes)] = top + misses[miss]
+                key = classes = classes + 1
+                table[slot] = key | tag
+                for k in range(width):
+                    keys[np.uint64(key * width + k)] = batch[np.uint64(misses[miss] * width + k)]
+            found[j] = key - 1
+    return labels.size, classes
