@@ -43,10 +43,9 @@ def run(name: str, case: Case) -> str:
     best, ours = min(seconds, key=seconds.__getitem__), timed(case.ours, case.place, REPEATS)[0]
     ratio = seconds[best] / ours
     memory = f"{extra_memory(case) / 1e6:,.0f}" if case.measures_memory else ""
-    return (
-        f"| {name} | {case.work} | {1e3 * ours:,.1f} | {best} | {1e3 * seconds[best]:,.1f} "
-        f"| {ratio:.1f}× | {case.target:g}×{'' if ratio >= case.target else ', missed'} | {memory} |"
-    )
+    target = f"{case.target:g}×{'' if ratio >= case.target else ', missed'}"
+    times = f"{1e3 * ours:,.1f} | {best} | {1e3 * seconds[best]:,.1f}"
+    return f"| {name} | {case.work} | {times} | {ratio:.1f}× | {target} | {memory} |"
 
 
 def extra_memory(case: Case) -> int:

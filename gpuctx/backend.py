@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib
 import os
+import sys
 import warnings
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -19,8 +20,9 @@ Array: TypeAlias = Any
 BACKENDS = ("auto", "cpu", "cuda")
 INSTALL_CUDA = "install an NVIDIA driver and the extra that matches it, cuda12 or cuda13"
 
-# Host tables below this many cells finish on the CPU before CUDA has started.
-GPU_PAYS_FROM_CELLS = 2**32
+# The size from which a host table repays the transfer, and from which it repays starting CUDA too.
+GPU_PAYS_FROM = 2**29
+STARTING_CUDA_PAYS_FROM = 2**34
 
 
 @dataclass(frozen=True)
@@ -154,8 +156,8 @@ def requested_backend(backend: str) -> str:
     return backend
 
 
-def working_place(backend: str, home: Place, cells: int) -> Place:
-    """Return where to compute on a table of so many cells that lives at `home`."""
+def working_place(backend: str, home: Place, size: int) -> Place:
+    """Return where to compute on a table at `home`. Its size counts 1 for a bool, 8 for others."""
     backend = requested_backend(backend)
     if home.is_cuda:
         if backend == "cpu":
@@ -166,5 +168,6 @@ def working_place(backend: str, home: Place, cells: int) -> Place:
                 f"work inside `with cupy.cuda.Device({home.device.id}):`"
             )
         return home
-    pays = backend == "auto" and home == HOST and cells >= GPU_PAYS_FROM_CELLS
+    threshold = GPU_PAYS_FROM if "cupy" in sys.modules else STARTING_CUDA_PAYS_FROM
+    pays = backend == "auto" and home == HOST and size >= threshold
     return gpu() if backend == "cuda" or (pays and not gpu_problem()) else home

@@ -46,7 +46,8 @@ Json = Annotated[bool, _option("--json", help="Print strict JSON.")]
 def _names(given: list[str] | None) -> list[str] | None:
     """Split lists of names at commas. A name that holds one goes in double quotes."""
     rows = csv.reader(given or (), skipinitialspace=True)
-    return None if given is None else [name.strip() for row in rows for name in row if name]
+    names = dict.fromkeys(name.strip() for row in rows for name in row if name)
+    return None if given is None else list(names)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,8 +11,10 @@ class UnknownColumnError(InputError):
     """A name that matches no column."""
 
 
-def listing(items: Iterable[object], most: int = 30) -> str:
+def listing(items: Iterable[object], most: int = 30, longest: int = 60) -> str:
     """Return the first `most` items, joined by commas, and how many more there are."""
     texts = [str(item) for item in items]
-    shown = ", ".join(text if len(text) <= 60 else text[:59] + "…" for text in texts[:most])
+    shown = ", ".join(
+        text if len(text) <= longest else text[: longest - 1] + "…" for text in texts[:most]
+    )
     return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"

@@ -1,12 +1,14 @@
 """Runs the CUDA kernels with no GPU: each launch is compiled to PTX, then run in Python on NumPy.
 
-Threads run one after another in a shuffled order. That finds type errors, wrong logic and reliance
-on order, but not races. It uses CuPy's private compiler, so it belongs in the tests alone.
+Threads start in a shuffled order. That finds type errors, wrong logic and reliance on order, but
+not races. It uses CuPy's private compiler, so it belongs in the tests alone.
 """
 
 import functools
 import random
+import threading
 import types
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cupy
@@ -52,22 +54,34 @@ def _cuda_type(value):
     return _cuda_typerules.get_ctype_from_scalar("cuda", value)
 
 
-def _atomic(change):
-    def apply(array, index, *operands):
-        old = array[index]
-        array[index] = change(old, *operands)
+class _Jit(threading.local):
+    """Stands in for `cupyx.jit`, with one state for each Python thread."""
+
+    lock = threading.Lock()
+
+    def shared_memory(self, dtype, size):
+        return self.shared.setdefault((dtype, size), np.full(size, 77, dtype))
+
+    def syncthreads(self):
+        self.barrier.wait()
+
+    def _update(self, array, index, change):
+        with self.lock:
+            old = array[index]
+            array[index] = change(old)
         return old
 
-    return apply
+    def atomic_add(self, array, index, value):
+        return self._update(array, index, lambda old: old + value)
+
+    def atomic_min(self, array, index, value):
+        return self._update(array, index, lambda old: min(old, value))
+
+    def atomic_cas(self, array, index, expected, value):
+        return self._update(array, index, lambda old: value if old == expected else old)
 
 
-_jit = types.SimpleNamespace(
-    blockIdx=types.SimpleNamespace(),
-    threadIdx=types.SimpleNamespace(),
-    atomic_add=_atomic(lambda old, value: old + value),
-    atomic_min=_atomic(min),
-    atomic_cas=_atomic(lambda old, expected, value: value if old == expected else old),
-)
+_jit = _Jit()
 
 
 @functools.cache
@@ -84,10 +98,19 @@ def _run(kernel, grid, block, arguments):
     launched.add(kernel)
     threads = list(range(grid[0] * block[0]))
     random.Random(0).shuffle(threads)
-    with np.errstate(over="ignore"):
-        for thread in threads:
-            _jit.blockIdx.x, _jit.threadIdx.x = map(np.uint32, divmod(thread, block[0]))
+    blocks = [({}, threading.Barrier(block[0], timeout=60)) for _ in range(grid[0])]
+
+    def run(thread):
+        indices = *divmod(thread, block[0]), block[0], grid[0]
+        axes = (types.SimpleNamespace(x=np.uint32(index)) for index in indices)
+        _jit.blockIdx, _jit.threadIdx, _jit.blockDim, _jit.gridDim = axes
+        _jit.shared, _jit.barrier = blocks[indices[0]]
+        with np.errstate(over="ignore"):
             _in_python(kernel)(*arguments)
+
+    together = "syncthreads" in kernel._func.__code__.co_names
+    with ThreadPoolExecutor(len(threads)) as pool:
+        list((pool.map if together else map)(run, threads))
 
 
 class _NumpyForCupy(types.ModuleType):
@@ -102,6 +125,8 @@ def emulate(monkeypatch):
     monkeypatch.setattr(_JitRawKernel, "__call__", _run)
     for module in MODULES:
         monkeypatch.setattr(module, "cp", _NumpyForCupy("cp"))
-    monkeypatch.setattr(launch, "RESIDENT_THREADS", 64)
+    monkeypatch.setattr(launch, "THREADS", 8)
+    for module in launch, counting:
+        monkeypatch.setattr(module, "RESIDENT_THREADS", 64)
     monkeypatch.setattr(packing, "address", lambda array: array.ctypes.data)
     monkeypatch.setattr(products, "half_gram", lambda x: x.T.astype("f4") @ x.astype("f4"))

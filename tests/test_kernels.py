@@ -123,7 +123,7 @@ def test_factorize(tuned):
         assert_same(kernels.factorize(place.put(values)), portable.factorize(values))
 
 
-@pytest.mark.parametrize("classes", [2, 400])
+@pytest.mark.parametrize("classes", [2, 4000])
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("size", [1, 3])
 def test_tally(tuned, classes, weighted, size):
@@ -200,6 +200,7 @@ def test_every_cuda_kernel_is_compiled_and_run(emulator, monkeypatch):
     test_pack_numbers(tuned, "int16", "C")
     test_group(tuned, monkeypatch, False, 700, 1, 9)
     test_tally(tuned, 2, False, 3)
+    test_tally(tuned, 2, True, 3)
     test_sum_rows(tuned, 2)
     test_gram(tuned, False, "C")
     test_bit_gram(tuned, 67)

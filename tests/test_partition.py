@@ -260,7 +260,8 @@ def test_duckdb_agrees_on_a_real_table(shared):
     duckdb = pytest.importorskip("duckdb")
     path, names = shared("tables/titanic-passengers.csv"), ["Pclass", "Sex", "Age", "Embarked"]
     query = f"""select min(n), count(*), sum(Survived) from
-        (select row_number() over () - 1 as n, * from read_csv(?)) group by {",".join(names)} order by 1"""
+        (select row_number() over () - 1 as n, * from read_csv(?))
+        group by {",".join(names)} order by 1"""
     classes = gx.partition(gx.read(path, "Survived"), names)
     found = np.column_stack([classes.first_rows, classes.sizes, classes.counts])
     assert found.tolist() == list(map(list, duckdb.execute(query, [str(path)]).fetchall()))

@@ -42,7 +42,7 @@ def examine(data: Any, outcome: Any, attributes: str | Sequence[str] | None) -> 
     notes, by_class, by_value, positives = [*context.notes], None, None, {}
     if context.decisions or outcome is not None:
         chosen = classes.events.find(outcome)
-        counts = classes.hits(classes.totals[None, :], chosen)[0].tolist()
+        counts = classes.positives(chosen)
         positives = {classes.outcomes[at]: count for at, count in zip(chosen, counts, strict=True)}
         by_class, by_value = evidence(classes, outcome), attribute_evidence(classes, outcome)
         notes += by_class.notes
@@ -53,7 +53,7 @@ def examine(data: Any, outcome: Any, attributes: str | Sequence[str] | None) -> 
         components = None
         notes.append(f"No principal components: {str(error).rstrip('.')}.")
     return Findings(
-        rows=int(classes.totals.sum()),
+        rows=classes.count,
         left_out=classes.left_out,
         attributes=context.attributes,
         decisions=context.decisions,

@@ -3,7 +3,6 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuctx.backend import to_host
 from gpuctx.context.keys import Keys
 
 EVERY_OBJECT = "(every object)"
@@ -13,7 +12,7 @@ def conditions(keys: Keys) -> pa.Array:
     if not keys.names:
         return pa.repeat(_text(EVERY_OBJECT), len(keys))
     parts = [
-        clauses(_text(name), levels.text(to_host(keys.codes(at))))
+        clauses(_text(name), levels.text(keys.codes(at)))
         for at, (name, levels) in enumerate(zip(keys.names, keys.levels, strict=True))
     ]
     return pc.binary_join_element_wise(*parts, _text(" & "))

@@ -2,13 +2,13 @@
 
 import numbers
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.backend import Array, to_host
+from gpuctx.backend import HOST, Array, to_host
 from gpuctx.bayes import ratios
 from gpuctx.bayes.conditions import clauses, conditions
 from gpuctx.bayes.ratios import Contingency
@@ -55,8 +55,7 @@ def evidence(
         return xp.take(classes.tally.first_rows, sets.owners(rows))
 
     def condition(rows: Rows) -> pa.Array:
-        chosen = keys.take(sets.owners(rows))
-        return conditions(replace(chosen, words=to_host(chosen.words)))
+        return conditions(keys.take(sets.owners(rows)).at(HOST))
 
     return sets.table({"first_row": first_row, "condition": condition}, prior)
 
@@ -104,11 +103,11 @@ class _Sets:
 
     def table(self, leading: dict[str, Column], prior: float | None = None) -> Table:
         classes, place = self.classes, self.classes.place
-        xp, width, total = place.xp, len(self.outcomes), int(classes.totals.sum())
+        xp, width, total = place.xp, len(self.outcomes), classes.count
         names = [classes.outcomes[outcome] for outcome in self.outcomes]
-        positives = classes.hits(classes.totals[None, :], self.outcomes)[0]
+        positives = classes.positives(self.outcomes)
         support, hits = row_sums(self.counts), classes.hits(self.counts, self.outcomes)
-        overall = place.put(positives.astype(np.float64))
+        overall = place.put(np.array(positives, np.float64))
 
         def column(formula: Callable[[Contingency], Array], dtype: Any = xp.float64) -> Column:
             def evaluate(support: Array, hits: Array, positives: Array) -> Array:
@@ -158,7 +157,7 @@ class _Sets:
         notes = [
             f"The outcome {label(name)} holds for {'every' if count else 'no'} object, "
             "so its ratios are undefined (NaN)."
-            for name, count in zip(names, positives.tolist(), strict=True)
+            for name, count in zip(names, positives, strict=True)
             if count in (0, total)
         ]
         return Table(columns, len(self), place, classes.home, (*left_out_notes(classes), *notes))

@@ -82,7 +82,8 @@ class Context:
         if source.matrix is not None:
             places = [place_of(source.matrix)]
         home = next((place for place in places if place != HOST), HOST)
-        place = working_place(backend, home, source.length * len(kept))
+        size = source.length * sum(min(group.bits, 8 * len(group.names)) for group in attributes)
+        place = working_place(backend, home, size)
         self._rows = Rows(attributes, decisions, frequencies, source.length, home, place)
         self._outcomes: tuple[Any, ...] | None = None
         self.notes: tuple[str, ...] = ()
@@ -141,16 +142,14 @@ def _is_names(decision: Any, source: Source) -> bool:
         return True
     if not isinstance(decision, list | tuple):
         return False
-    if len(decision) != source.length:
-        return all(isinstance(name, str) for name in decision) or _are_columns(decision, source)
-    return _are_columns(decision, source)
-
-
-def _are_columns(items: Sequence[Any], source: Source) -> bool:
-    if len(items) > len(source.names):
+    if len(decision) > max(len(source.names), 100):
         return False
-    names = as_names(items)
-    return len(set(names)) == len(names) and set(names) <= set(source.names)
+    names = as_names(decision)
+    if len(set(names)) < len(names):
+        return False
+    if {name.casefold() for name in names} <= {name.casefold() for name in source.names}:
+        return True
+    return len(names) != source.length and all(isinstance(name, str) for name in decision)
 
 
 def _given_decisions(decision: Any, source: Source) -> tuple[Columns, ...]:

@@ -71,6 +71,9 @@ class Keys:
     def take(self, rows: Array) -> "Keys":
         return replace(self, words=namespace(self.words).take(self.words, rows, axis=0))
 
+    def at(self, place: Place) -> "Keys":
+        return replace(self, words=place.put(self.words))
+
     def codes(self, column: int) -> Array:
         """Return one column's codes, as int32."""
         xp = namespace(self.words)

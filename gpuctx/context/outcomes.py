@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import Array, to_host
+from gpuctx.backend import HOST, Array, to_host
 from gpuctx.context.block import Block
 from gpuctx.context.keys import Keys, layout_of
 from gpuctx.errors import InputError, listing
@@ -20,15 +20,15 @@ def joint_values(block: Block) -> tuple[Keys, Array | None]:
     """Return the combinations of decisions in a block, and the one that each counted row has.
 
     Some combinations may belong to no row. With no decision there is one, and no labels.
+    They are few, so they are kept on the host.
     """
-    xp = block.place.xp
     if not block.decisions:
-        return Keys((), (), layout_of(()), block.place.zeros((1, 1), xp.uint64)), None
+        return Keys((), (), layout_of(()), np.zeros((1, 1), np.uint64)), None
     if len(block.decisions) == 1:
         (coded,) = block.decisions[0].encode(block.kernels)
         (levels,) = coded.levels
         if len(levels) <= FEW_LEVELS:  # its codes will do for labels
-            words = block.place.put(np.arange(len(levels), dtype=np.uint64)[:, None])
+            words = np.arange(len(levels), dtype=np.uint64)[:, None]
             keys = Keys(block.decisions[0].names, (levels,), layout_of((levels.bits,)), words)
             return keys, block.kept(coded.codes())
     return _grouped(block)
@@ -42,7 +42,7 @@ def occurring_values(block: Block) -> Keys:
 def _grouped(block: Block) -> tuple[Keys, Array]:
     keys, labels, _ = block.keys(block.decisions).distinct(block.kernels)
     check_decisions(keys)
-    return keys, labels
+    return keys.at(HOST), labels
 
 
 def check_decisions(joint: Keys) -> None:
@@ -70,7 +70,7 @@ class Outcomes:
         names: list[Any] = []
         members: list[np.ndarray] = []
         for column, (decision, levels) in enumerate(zip(joint.names, joint.levels, strict=True)):
-            codes = to_host(joint.codes(column))
+            codes = joint.codes(column)
             present = levels.in_order(np.unique(codes))
             values = levels.values.take(present).to_pylist()
             events = [np.flatnonzero(codes == code) for code in present]

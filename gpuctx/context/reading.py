@@ -1,18 +1,19 @@
 """Making a context from files."""
 
+import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuctx.backend import requested_backend
+from gpuctx.backend import gpu, requested_backend
 from gpuctx.context.context import Context
-from gpuctx.errors import InputError, UnknownColumnError, listing
-from gpuctx.names import as_names
-from gpuctx.readers import TextFormat, is_parquet, read_table
+from gpuctx.errors import InputError, UnknownColumnError
+from gpuctx.names import as_names, find_names
+from gpuctx.readers import TextFormat, is_parquet, name_files, read_table
 
 ROW_NAME_HEADINGS = ("", "rownames", "Unnamed: 0")
 
@@ -41,34 +42,47 @@ def read(
 
     The other arguments are those of `Context`.
     """
-    requested_backend(backend)
+    if requested_backend(backend) == "cuda":
+        gpu()  # so that a missing one is not found only after a long read
     paths = [Path(path)] if isinstance(path, str | os.PathLike) else [Path(one) for one in path]
     if not paths:
         raise InputError("there is no file to read; name at least one")
     text_format = TextFormat(header, separator, encoding, decimal)
-    where = listing(paths, most=3)
-    try:
-        table, heading = read_table(paths, text_format, names, as_names(nominal) + as_names(ignore))
-        named = [given for given in (decision, weights) if isinstance(given, str | list | tuple)]
+    with _naming_files(paths, header, UnknownColumnError):
+        verbatim = as_names(nominal) + as_names(ignore)
+        table, heading = read_table(paths, text_format, names, verbatim)
+
+    with _naming_files(paths, header, InputError):
+        named = [given for given in (decision, weights) if _are_names(given)]
+        if _are_names(decision):  # however many rows there are, this is no list of labels
+            find_names(decision, table.column_names, "decision")
         in_use = {name.casefold() for given in [*named, nominal] for name in as_names(given)}
         ignored, notes = as_names(ignore), []
         if _holds_row_names(table, heading) and table.column_names[0].casefold() not in in_use:
             ignored.append(table.column_names[0])
             notes.append("The first column holds the rows' names, so it is not an attribute.")
-        try:
-            context = Context(
-                table, decision, weights=weights, ignore=ignored, nominal=nominal, backend=backend
-            )
-        except UnknownColumnError:
-            raise
-        except InputError as error:
-            raise InputError(f"{where}: {error}") from error
-    except UnknownColumnError as error:
-        has_header = header and not all(map(is_parquet, paths))
-        hint = "; if these are values, not names, pass --no-header (header=False)" * has_header
-        raise UnknownColumnError(f"{where}: {error}{hint}") from error
+        context = Context(
+            table, decision, weights=weights, ignore=ignored, nominal=nominal, backend=backend
+        )
     context.notes = tuple(notes)
     return context
+
+
+@contextlib.contextmanager
+def _naming_files(paths: Sequence[Path], header: bool, kind: type[InputError]) -> Iterator[None]:
+    try:
+        yield
+    except kind as error:
+        message = f"{name_files(paths)}: {error}"
+        if isinstance(error, UnknownColumnError) and header and not is_parquet(paths[0]):
+            message += "; if these are values, not names, pass --no-header (header=False)"
+        raise type(error)(message) from error
+
+
+def _are_names(given: object) -> bool:
+    if isinstance(given, list | tuple):
+        return all(isinstance(name, str) for name in given) and len(set(given)) == len(given)
+    return isinstance(given, str)
 
 
 def _holds_row_names(table: pa.Table, heading: str) -> bool:

@@ -18,7 +18,6 @@ from gpuctx.kernels.threads import ordered_map
 Result = TypeVar("Result")
 
 FEWEST_BLOCK_ROWS = 1024
-CELLS_WORTH_A_THREAD = 2**22
 
 
 @dataclass(frozen=True)
@@ -91,10 +90,8 @@ class Rows:
         """Cut the rows into blocks that fit the kernels' memory, as many for each thread."""
         bits = max(1, sum(group.bits for group in self.attributes + self.decisions))
         rows = min(kernels.block_rows, max(FEWEST_BLOCK_ROWS, kernels.block_bits // bits))
-        cells = self.length * (self.width + CELLS_FOR_EACH_ROW)
-        threads = min(
-            kernels.threads, cells // CELLS_WORTH_A_THREAD, self.length // FEWEST_BLOCK_ROWS
-        )
+        work = self.length * (bits + CELLS_FOR_EACH_ROW) // kernels.thread_bits
+        threads = min(kernels.threads, work, self.length // FEWEST_BLOCK_ROWS)
         blocks = -(-self.length // rows)
         blocks += -blocks % max(1, threads)
         return [self.length * index // blocks for index in range(blocks + 1)]

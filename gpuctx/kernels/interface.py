@@ -59,6 +59,7 @@ class Kernels:
     threads: int = 1
     block_rows: int = 2**20
     block_bits: int = 2**30  # of encoded cells in a block
+    thread_bits: int = 2**25  # less work than this is not worth a thread of its own
     float_tile_cells: int = 2**20
     bit_tile_cells: int = 2**22
 

@@ -12,7 +12,7 @@ from gpuctx.readers.csv import TextFormat, read_csv
 from gpuctx.readers.parquet import read_parquet
 from gpuctx.readers.parsing import parse_column
 
-__all__ = ["TextFormat", "is_parquet", "read_table"]
+__all__ = ["TextFormat", "is_parquet", "name_files", "read_table"]
 
 NOT_READ = {
     ".xlsx",
@@ -32,6 +32,10 @@ def is_parquet(path: Path) -> bool:
     return path.suffix.lower() in (".parquet", ".pq")
 
 
+def name_files(paths: Sequence[Path]) -> str:
+    return listing(paths, most=3, longest=4096)
+
+
 def read_table(
     paths: Sequence[Path],
     text_format: TextFormat,
@@ -48,7 +52,7 @@ def read_table(
     heading = tables[0].column_names[0] if tables[0].num_columns else ""
     table = _joined(paths, [one.rename_columns(unique_names(one.column_names)) for one in tables])
     if not table.num_rows:
-        raise InputError(f"{listing(paths, most=3)}: the table has no rows")
+        raise InputError(f"{name_files(paths)}: the table has no rows")
     if names is not None:
         if len(names := as_names(names)) != table.num_columns:
             raise InputError(f"names has {len(names):,} entries for {table.num_columns:,} columns")
@@ -65,7 +69,7 @@ def read_table(
             )
         ]
     except InputError as error:
-        raise InputError(f"{listing(paths, most=3)}: {error}") from error
+        raise InputError(f"{name_files(paths)}: {error}") from error
     fields = map(pa.field, table.column_names, (column.type for column in columns))
     return pa.table(columns, schema=pa.schema(map(storage_only, fields))), heading
 

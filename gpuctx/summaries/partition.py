@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from gpuctx.backend import Array, Place, place_of, to_host
+from gpuctx.backend import Array, Place, place_of
 from gpuctx.context.context import as_context, rows_of
 from gpuctx.context.outcomes import Outcomes
 from gpuctx.names import find_names
 from gpuctx.summaries.fold import fold
-from gpuctx.summaries.indicator import column_sums, row_sums
+from gpuctx.summaries.indicator import row_sums
 from gpuctx.summaries.tally import Tally, merge_tallies, regrouped, tally_block
 from gpuctx.text import plural
 
@@ -66,10 +64,14 @@ class Partition:
     def events(self) -> Outcomes:
         return Outcomes.of(self.tally.decisions)
 
-    @cached_property
-    def totals(self) -> np.ndarray:
-        """The number of objects with each combination of decisions."""
-        return to_host(column_sums(self.tally.counts))
+    @property
+    def count(self) -> int:
+        """The number of objects."""
+        return int(self.tally.totals.sum())
+
+    def positives(self, outcomes: Sequence[int]) -> list[int]:
+        """Return the number of objects with each outcome, given by position."""
+        return [int(self.tally.totals[self.events.members[at]].sum()) for at in outcomes]
 
     def hits(self, counts: Array, outcomes: Sequence[int]) -> Array:
         """Turn counts by combination of decisions into counts by outcome."""
@@ -96,18 +98,18 @@ class Partition:
         if not isinstance(other, Partition):
             return NotImplemented
         put, later = self.place.put, other.tally
-        following = Tally(
-            replace(later.classes, words=put(later.classes.words)),
-            put(later.first_rows) + self.rows_read,
-            replace(later.decisions, words=put(later.decisions.words)),
-            put(later.counts),
+        following = replace(
+            later,
+            classes=later.classes.at(self.place),
+            first_rows=put(later.first_rows) + self.rows_read,
+            counts=put(later.counts),
         )
         tally = merge_tallies([self.tally, following])
         rows_read, left_out = self.rows_read + other.rows_read, self.left_out + other.left_out
         return Partition(tally, rows_read, left_out, self.home)
 
     def __repr__(self) -> str:
-        objects, classes = plural(int(self.totals.sum()), "object"), plural(len(self), "class")
+        objects, classes = plural(self.count, "object"), plural(len(self), "class")
         return (
             f"<Partition: {objects} in {classes}, by {plural(len(self.attributes), 'attribute')}>"
         )

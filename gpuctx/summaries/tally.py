@@ -1,7 +1,7 @@
 """Counting a block's classes, and adding such counts up."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,8 +18,9 @@ class Tally:
 
     classes: Keys
     first_rows: Array
-    decisions: Keys
+    decisions: Keys  # on the host
     counts: Array  # classes × combinations, int64
+    totals: np.ndarray  # of each combination
 
 
 def tally_block(block: Block) -> Tally:
@@ -31,11 +32,12 @@ def tally_block(block: Block) -> Tally:
     outcomes = Indicator(decided, len(joint), block.kernels, weights)
     counts = classes.T @ outcomes
 
-    occurring = np.flatnonzero(to_host(column_sums(counts)))
+    totals = to_host(column_sums(counts))
+    occurring = np.flatnonzero(totals)
     if len(occurring) < len(joint):
-        chosen = block.place.put(occurring)
-        joint, counts = joint.take(chosen), block.place.xp.take(counts.T, chosen, axis=0).T
-    return Tally(keys, block.row_numbers(first_rows), joint, counts)
+        joint = joint.take(occurring)
+        counts = block.place.xp.take(counts.T, block.place.put(occurring), axis=0).T
+    return Tally(keys, block.row_numbers(first_rows), joint, counts, totals[occurring])
 
 
 def merge_tallies(parts: Sequence[Tally]) -> Tally:
@@ -46,8 +48,9 @@ def merge_tallies(parts: Sequence[Tally]) -> Tally:
     check_decisions(joint)
     check_count_cells(sum(len(part.classes) for part in parts), len(joint))
     edges = np.cumsum([len(part.decisions) for part in parts[:-1]])
-    aligned = []
-    for part, targets in zip(parts, np.split(to_host(renumbered), edges), strict=True):
+    aligned, totals = [], np.zeros(len(joint), np.int64)
+    for part, targets in zip(parts, np.split(renumbered, edges), strict=True):
+        totals[targets] += part.totals
         columns = part.counts.T
         if not np.array_equal(targets, np.arange(len(joint))):
             sources = np.full(len(joint), len(targets))
@@ -57,7 +60,7 @@ def merge_tallies(parts: Sequence[Tally]) -> Tally:
         aligned.append(columns)
     classes = concatenate([part.classes for part in parts])
     first_rows = xp.concat([part.first_rows for part in parts])
-    return regrouped(Tally(classes, first_rows, joint, xp.concat(aligned, axis=1).T))
+    return regrouped(Tally(classes, first_rows, joint, xp.concat(aligned, axis=1).T, totals))
 
 
 def regrouped(tally: Tally) -> Tally:
@@ -67,4 +70,4 @@ def regrouped(tally: Tally) -> Tally:
         return tally
     counts = Indicator(labels, len(keys), tally.classes.kernels).T @ tally.counts
     first_rows = place_of(counts).xp.take(tally.first_rows, firsts)
-    return Tally(keys, first_rows, tally.decisions, counts)
+    return replace(tally, classes=keys, first_rows=first_rows, counts=counts)

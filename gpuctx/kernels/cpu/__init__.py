@@ -11,4 +11,5 @@ KERNELS = Kernels(
     "cpu", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram,
     threads=cpu_threads(),
     float_tile_cells=2**18,
+    bit_tile_cells=2**24,
 )  # fmt: skip

@@ -96,8 +96,8 @@ def _label(
             missed += _differ(batch, j, keys, found[j] + 1, width) | (found[j] < 0)
 
         for miss in range(missed):
-            j = np.uint64(misses[miss])
-            slot, tag = slots[j], tags[j]
+            at = np.uint64(misses[miss])
+            slot, tag = slots[at], tags[at]
             while table[slot]:
                 key = table[slot] ^ tag
                 if key <= number_mask and not _differ(batch, misses[miss], keys, key, width):
@@ -111,5 +111,5 @@ def _label(
                 table[slot] = key | tag
                 for k in range(width):
                     keys[np.uint64(key * width + k)] = batch[np.uint64(misses[miss] * width + k)]
-            found[j] = key - 1
+            found[at] = key - 1
     return labels.size, classes

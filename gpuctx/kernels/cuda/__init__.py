@@ -41,7 +41,8 @@ def from_host() -> Kernels:
         pack=transfer.pack,
         gram=transfer.gram,
         threads=cpu.KERNELS.threads,
-        block_rows=2**22,
-        float_tile_cells=2**22,
-        bit_tile_cells=2**26,
+        block_rows=2**23,
+        thread_bits=2**27,
+        float_tile_cells=2**23,
+        bit_tile_cells=2**28,
     )

@@ -4,10 +4,11 @@ import cupy as cp
 from cupyx import jit
 
 from gpuctx.backend import Array
-from gpuctx.kernels.cuda.launch import launch, rawkernel, thread_index
+from gpuctx.kernels.cuda.launch import RESIDENT_THREADS, launch, rawkernel, thread_index
 
 SPREAD_CELLS = 2**20
 MOST_COPIES = 1024
+SHARED_CELLS = 4096
 
 
 def _copies(rows: int, cells: int) -> int:
@@ -25,7 +26,8 @@ def tally(
     labels: Array, classes: int, values: Array | None, size: int, weights: Array | None
 ) -> Array:
     rows, cells = len(labels), classes * size
-    copies = _copies(rows, cells)
+    in_shared_memory = weights is None and cells <= SHARED_CELLS
+    copies = 1 if in_shared_memory else _copies(rows, cells)
     spread = cp.zeros(copies * cells, cp.uint64)  # atomic_add has no int64
     labels = cp.ascontiguousarray(labels)
     inputs = [
@@ -33,7 +35,11 @@ def tally(
         for array in (values, weights)
         for argument in ((labels, 0) if array is None else (cp.ascontiguousarray(array), 1))
     ]
-    launch(_tally, rows, labels, *inputs, rows, classes, cells, copies - 1, spread)
+    if in_shared_memory:
+        threads = min(rows, RESIDENT_THREADS)
+        launch(_tally_by_block, threads, labels, *inputs[:2], rows, classes, cells, spread)
+    else:
+        launch(_tally, rows, labels, *inputs, rows, classes, cells, copies - 1, spread)
     return _total(spread, copies, size, classes)
 
 
@@ -48,6 +54,31 @@ def _tally(
         if has_values:
             cell += cp.int64(values[i]) * classes
         jit.atomic_add(spread, cell, cp.uint64(weights[i]) if has_weights else cp.uint64(1))
+
+
+@rawkernel
+def _tally_by_block(
+    labels: Array,
+    values: Array,
+    has_values: int,
+    rows: int,
+    classes: int,
+    cells: int,
+    counts: Array,
+) -> None:
+    """Count in each block's shared memory first. A call has under 2**31 rows, so uint32 will do."""
+    own = jit.shared_memory(cp.uint32, SHARED_CELLS)
+    lane, lanes = cp.int64(jit.threadIdx.x), cp.int64(jit.blockDim.x)
+    for cell in range(lane, cells, lanes):
+        own[cell] = cp.uint32(0)
+    jit.syncthreads()
+    for i in range(thread_index(), rows, lanes * jit.gridDim.x):
+        value = cp.int64(values[i]) if has_values else cp.int64(0)
+        jit.atomic_add(own, value * classes + labels[i], cp.uint32(1))
+    jit.syncthreads()
+    for cell in range(lane, cells, lanes):
+        if own[cell] > 0:
+            jit.atomic_add(counts, cell, cp.uint64(own[cell]))
 
 
 def sum_rows(labels: Array, classes: int, counts: Array) -> Array:

@@ -31,7 +31,7 @@ def device_rawkernel(function: Callable[..., Any]) -> Any:
 @device_rawkernel
 def thread_index() -> Array:
     # jit.grid(1) is uint32 and wraps on large arrays.
-    return cp.int64(jit.blockIdx.x) * THREADS + jit.threadIdx.x
+    return cp.int64(jit.blockIdx.x) * jit.blockDim.x + jit.threadIdx.x
 
 
 def launch(function: Any, threads: int, *arguments: Any) -> None:

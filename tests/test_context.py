@@ -1,0 +1,158 @@
+import datetime
+import decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import gpuctx as gx
+
+COLUMNS = {
+    "text": ["b", None, "a", "b", "a"],
+    "whole": [2**53, None, 2**53 + 1, 2**53, 2**53 + 1],
+    "real": [0.5, None, 0.0, 0.5, -0.0],
+    "truth": [True, None, False, True, False],
+    "day": [datetime.date(2020, 1, d) if d else None for d in (3, 0, 1, 3, 1)],
+    "price": [decimal.Decimal(p) if p else None for p in ("2.5", "", "1.5", "2.5", "1.5")],
+}
+DECISION = ["y", "n", "n", "y", "y"]
+
+
+def frames():
+    table = pa.table({**COLUMNS, "d": DECISION})
+    yield pytest.param(lambda: {**COLUMNS, "d": DECISION}, id="lists")
+    yield pytest.param(lambda: table, id="arrow")
+    yield pytest.param(lambda: pa.concat_tables([table[:2], table[2:2], table[2:]]), id="chunks")
+    yield pytest.param(lambda: table.to_pandas(types_mapper=pd.ArrowDtype), id="pandas-arrow")
+    as_objects = pd.DataFrame({**COLUMNS, "d": DECISION}, index=list("vwxyz"), dtype=object)
+    yield pytest.param(lambda: as_objects, id="pandas-objects")
+    nullable = {"text": "string", "whole": "Int64", "real": "Float64", "truth": "boolean"}
+    yield pytest.param(lambda: as_objects.astype(nullable), id="pandas-nullable")
+    yield pytest.param(lambda: pytest.importorskip("polars").from_arrow(table), id="polars")
+    yield pytest.param(lambda: pytest.importorskip("duckdb").from_arrow(table), id="duckdb")
+
+
+@pytest.mark.parametrize("make", list(frames()))
+@pytest.mark.parametrize("length", [2, 100])
+def test_every_kind_of_frame(make, block_rows, length):
+    block_rows(length)
+    context = gx.Context(make(), "d")
+    assert (context.shape, context.attributes, context.outcomes) == (
+        (5, 6),
+        tuple(COLUMNS),
+        ("n", "y"),
+    )
+    for name in COLUMNS:
+        assert context.labels(name).tolist() == [0, 1, 2, 0, 2]
+    table = gx.evidence(context, "y", attributes=["text", "real", "truth", "day"])
+    assert table["condition"][:2].tolist() == [
+        "text = b & real = 0.5 & truth = true & day = 2020-01-03",
+        "text = ? & real = ? & truth = ? & day = ?",
+    ]
+    found = gx.covariance(context.select(["real", "truth", "day", "price"]))
+    np.testing.assert_allclose(np.diag(found.matrix), [1 / 16, 1 / 4, 86400**2, 1 / 4])
+
+
+@pytest.mark.parametrize("length", [1, 100])
+def test_a_categorical_keeps_its_order(block_rows, length):
+    block_rows(length)
+    order = ["low", "unused", "mid", "high"]
+    values = pd.Categorical(["high", None, "low", "mid"], order)
+    context = gx.Context(pd.DataFrame({"a": values, "d": values.fillna("low")}), "d")
+    assert context.outcomes == ("low", "mid", "high")
+    assert gx.attribute_evidence(context, "low")["value"].tolist() == ["low", "mid", "high", None]
+    assert gx.covariance(context).columns == ("a=low", "a=mid", "a=high", "a=?")
+
+
+def test_polars_enums_keep_their_order_and_categoricals_sort():
+    pl = pytest.importorskip("polars")
+    for kind, expected in (pl.Enum(["z", "m"]), ("z", "m")), (pl.Categorical, ("m", "z")):
+        series = pl.Series("d", ["z", "m"], kind)
+        assert gx.Context(series.to_frame(), "d").outcomes == expected
+        assert gx.Context(np.eye(2), series).outcomes == expected
+
+
+def test_chunks_with_different_dictionaries():
+    chunks = [pa.array(part).dictionary_encode() for part in (["a", "b"], ["b", None, "c", "a"])]
+    assert gx.Context({"x": pa.chunked_array(chunks)}).labels().tolist() == [0, 1, 1, 2, 3, 0]
+
+
+def test_text_cells():
+    cells = ["NA", "None", "", "?", None, np.nan, "NA ", "\u00e9", "e\u0301", "na"]
+    assert gx.Context({"x": cells}).labels().tolist() == [0, 1, 2, 2, 2, 2, 0, 3, 3, 4]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        [[1, "x"], [2, "y"], [1, "x"]],
+        np.array([["1", "x"], ["2", "y"], ["1", "x"]]),
+        np.array([["1"], ["2"], ["1"]], np.dtypes.StringDType()),
+        np.array([[1], [256], [1]], ">i4"),
+        np.array([[0.5], [1], [0.5]], np.float16),
+        np.array([[1], [2], [1]], "datetime64[D]"),
+        np.ma.masked_array([[1], [1], [2]], [[True], [False], [True]]),
+        np.array([(1, 0.5), (2, 0.5), (1, 0.5)], [("a", int), ("b", float)]),
+        pd.DataFrame([[1, 5], [1, 6], [1, 5]], columns=["same", "same"]),
+    ],
+)
+def test_unusual_arrays(xp, data):
+    assert gx.Context(data, backend=xp.backend).labels().tolist() == [0, 1, 0]
+
+
+def test_names_and_decisions():
+    matrix = np.array([[0, 1, 5], [1, 1, 6]])
+    assert gx.Context(matrix).attributes == ("a0", "a1", "a2")
+    context = gx.Context(matrix, "Z", names=["x", "y", "z"], ignore="x")
+    assert (context.attributes, context.decisions, context.outcomes) == (("y",), ("z",), (5, 6))
+    assert gx.Context(matrix, "a0").outcomes == (True,)
+    assert gx.Context(matrix, "a0", nominal="a0").outcomes == (0, 1)
+    assert gx.Context(matrix, ["a0", "a1"]).outcomes == (("a0", True), ("a1", True))
+    assert gx.Context(matrix, ["no", "yes"]).outcomes == ("no", "yes")
+    assert gx.Context(pd.DataFrame(matrix), 2).outcomes == (5, 6)
+    assert gx.Context(matrix).outcomes == ()
+    assert gx.Context(matrix, names=["a", "a", "a_2"]).attributes == ("a", "a_3", "a_2")
+    assert "2 rows, 1 attribute, decision 'z', on cpu" in repr(context)
+
+
+def test_a_column_that_is_ignored_may_hold_anything():
+    assert gx.Context({"a": [1, 2], "junk": [{}, [1]]}, ignore="junk").shape == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (np.zeros((0, 3)), {}, "no rows"),
+        ({}, {}, "no rows"),
+        (pd.DataFrame({"a": []}), {}, "no rows"),
+        (np.zeros(3), {}, "2 dimensions"),
+        ("table.csv", {}, "gpuctx.read"),
+        ([[1, 2], [3]], {}, "differ in length"),
+        ({"a": [1, 2], "b": [1]}, {}, "'b' has 1 values, but the table has 2 rows"),
+        ({"a": 5}, {}, "'a' must be a 1-D array"),
+        ({"a": [1, "x"]}, {}, "column 'a' must hold only"),
+        ({"a": [[1], [2]]}, {}, "column 'a' must hold only"),
+        (np.zeros((2, 1), complex), {}, "column 'a0' must hold only"),
+        (np.eye(2), {"decision": "d"}, "unknown decision 'd'; choose from: a0, a1"),
+        ({"Ab": [1], "aB": [2]}, {"decision": "ab"}, "unknown decision 'ab'"),
+        (np.eye(2), {"decision": np.ones(3)}, "'decision' has 3 values"),
+        (np.eye(2), {"decision": [0, 1, 1]}, "'decision' has 3 values"),
+        (np.eye(2), {"decision": ["y", "n", "y"]}, "'decision' has 3 values"),
+        (np.eye(2), {"decision": np.ones((3, 2), bool)}, "decision has 3 rows"),
+        (np.eye(2), {"names": ["a"]}, "names has 1 entries for 2 columns"),
+        (np.eye(2), {"ignore": ["x"]}, "unknown column to ignore"),
+        (np.eye(2), {"weights": [1, -1]}, "is -1 in row 1"),
+        (np.eye(2), {"weights": [0.5, 1]}, "is 0.5 in row 0"),
+        (np.eye(2), {"weights": [1, None]}, "is missing in row 1"),
+        (np.eye(2), {"weights": [1, np.inf]}, "is inf in row 1"),
+        (np.eye(2), {"weights": ["a", "b"]}, "holds text"),
+        (np.eye(2), {"weights": [1]}, "'weights' has 1 values"),
+        (np.eye(2), {"weights": [0, 0]}, "no rows"),
+        (np.eye(2), {"weights": [2**62, 2**62]}, "the limit"),
+        (np.eye(2), {"backend": "tpu"}, "choose from: auto, cpu, cuda"),
+    ],
+)
+def test_bad_input(data, options, message):
+    with pytest.raises(gx.InputError, match=message):
+        gx.Context(data, **options)
