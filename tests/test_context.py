@@ -65,6 +65,10 @@ def test_a_categorical_keeps_its_order(block_rows, length):
     assert gx.covariance(context).columns == ("a=low", "a=mid", "a=high", "a=?")
 
 
+def test_intervals_from_pandas_are_levels():
+    assert gx.Context(np.eye(3), pd.cut([20, 1, 20], [0, 5, 30])).outcomes == ("(0, 5]", "(5, 30]")
+
+
 def test_polars_enums_keep_their_order_and_categoricals_sort():
     pl = pytest.importorskip("polars")
     for kind, expected in (pl.Enum(["z", "m"]), ("z", "m")), (pl.Categorical, ("m", "z")):

@@ -75,7 +75,10 @@ def _naming_files(paths: Sequence[Path], header: bool, kind: type[InputError]) -
     except kind as error:
         message = f"{name_files(paths)}: {error}"
         if isinstance(error, UnknownColumnError) and header and not is_parquet(paths[0]):
-            message += "; if these are values, not names, pass --no-header (header=False)"
+            message += (
+                "; if these are values, pass --no-header (header=False), "
+                "and if they are a title, remove it"
+            )
         raise type(error)(message) from error
 
 

@@ -147,11 +147,28 @@ def column_of(cells: Any, name: str, length: int) -> Columns:
 def _arrow_cells(cells: Any) -> _ArrowCells:
     if hasattr(cells, "to_frame") and not hasattr(cells, "index"):  # Polars, whose fields say more
         return source_of(cells.to_frame()).separate[0]  # type: ignore[no-any-return]
-    if isinstance(cells, np.ndarray) and cells.dtype.kind == "T":
+    if getattr(getattr(cells, "dtype", None), "name", None) == "category":
+        cells = _from_categorical(getattr(cells, "array", cells))
+    elif isinstance(cells, np.ndarray) and cells.dtype.kind == "T":
         cells = cells.astype(object)
-    values = cells if isinstance(cells, pa.ChunkedArray) else pa.array(cells, from_pandas=True)
-    values = values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
+    values = _chunked(cells)
     return _ArrowCells(values, pa.types.is_dictionary(values.type))
+
+
+def _chunked(cells: Any) -> pa.ChunkedArray:
+    if not isinstance(cells, pa.Array | pa.ChunkedArray):
+        cells = pa.array(cells, from_pandas=True)
+    return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+
+
+def _from_categorical(categorical: Any) -> pa.Array:
+    """Wrap the codes of a pandas categorical, which Arrow's own conversion would copy."""
+    codes, categories = categorical.codes, categorical.categories
+    if hasattr(categories, "closed"):  # the intervals of pandas.cut
+        categories = categories.astype(str)
+    indices = pa.array(codes, mask=codes < 0 if codes.min() < 0 else None)
+    dictionary = _chunked(categories).combine_chunks()
+    return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
 
 
 def _in_a_known_type(values: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from gpuctx.backend import cpu_threads
 from gpuctx.errors import InputError, listing
+from gpuctx.kernels.threads import ordered_map
 from gpuctx.names import as_names, find_names, unique_names
 from gpuctx.readers.cells import storage_only
 from gpuctx.readers.csv import TextFormat, read_csv
@@ -61,13 +63,14 @@ def read_table(
         return table, heading
 
     as_text = set(find_names(verbatim, table.column_names, "column"))
+
+    def typed(index: int) -> pa.ChunkedArray:
+        if index in as_text:
+            return table.column(index)
+        return parse_column(table.field(index).name, table.column(index), text_format.decimal)
+
     try:
-        columns = [
-            cells if index in as_text else parse_column(name, cells, text_format.decimal)
-            for index, (name, cells) in enumerate(
-                zip(table.column_names, table.columns, strict=True)
-            )
-        ]
+        columns = list(ordered_map(typed, range(table.num_columns), cpu_threads()))
     except InputError as error:
         raise InputError(f"{name_files(paths)}: {error}") from error
     fields = map(pa.field, table.column_names, (column.type for column in columns))

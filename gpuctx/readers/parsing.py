@@ -6,8 +6,21 @@ import pyarrow.compute as pc
 from gpuctx.errors import InputError
 from gpuctx.readers.cells import tidy_text
 
-MISSING_AMONG_NUMBERS = r"^(na|nan|null|n/a|#n/a)$"
+MISSING_AMONG_NUMBERS = [
+    "NA",
+    "na",
+    "NaN",
+    "nan",
+    "NAN",
+    "NULL",
+    "Null",
+    "null",
+    "N/A",
+    "n/a",
+    "#N/A",
+]
 TRUTH = r"^(true|false)$"
+NUMBER_LIKE = r"^[+-]?([\d.,]|inf|nan)"
 WHOLE = r"^[+-]?\d+$"
 CODE = r"^0\d+$"  # such as 007, which is not the same code as 7
 LONG_WHOLE = r"^[+-]?\d{16,}$"
@@ -21,7 +34,7 @@ def _number_pattern(decimal: str, thousands: str) -> str:
 def parse_column(name: str, cells: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray:
     """Return dictionary-encoded text as bools or numbers if all of it reads so, else as it is."""
     text = tidy_text(pa.concat_arrays([chunk.dictionary for chunk in cells.chunks]))
-    gaps = _matching(text, MISSING_AMONG_NUMBERS)
+    gaps = pc.is_in(text, pa.array(MISSING_AMONG_NUMBERS, text.type))
     text = pc.if_else(gaps, pa.scalar(None, text.type), text)
     if text.null_count == len(text):
         return cells
@@ -49,26 +62,39 @@ def _all(text: pa.Array, pattern: str) -> bool:
 
 
 def _numbers(name: str, text: pa.Array, decimal: str | None) -> pa.Array | None:
-    has_commas = bool(pc.match_substring(text, ",").true_count)
-    marks = decimal or (".," if has_commas else ".")
-    other = {".": ",", ",": "."}
-    fitting = [mark for mark in marks if _all(text, _number_pattern(mark, other[mark]))]
-    if not fitting or _matching(text, CODE).true_count:
+    if not _all(text[:100], NUMBER_LIKE):
         return None
+    if decimal == "," or pc.match_substring(text, ",").true_count:
+        if (plain := _with_decimal_points(name, text, decimal)) is None:
+            return None
+        text = plain
+    try:
+        numbers = text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    is_whole = pc.equal(numbers, pc.floor(numbers))
+    whole = text.filter(is_whole)
+    if _matching(whole, CODE).true_count:
+        return None
+    if not is_whole.false_count and _all(whole, WHOLE):
+        try:
+            return pc.ascii_ltrim(text, "+").cast(pa.int64())
+        except pa.ArrowInvalid:  # past int64, they are ids, which floats would run together
+            return None
+    long = pc.unique(whole.filter(_matching(whole, LONG_WHOLE)))
+    return numbers if len(pc.unique(long.cast(pa.float64()))) == len(long) else None
+
+
+def _with_decimal_points(name: str, text: pa.Array, decimal: str | None) -> pa.Array | None:
+    """Rewrite numbers without thousands marks or decimal commas, or return None for other text."""
+    other = {".": ",", ",": "."}
+    fitting = [mark for mark in decimal or ".," if _all(text, _number_pattern(mark, other[mark]))]
     if len(fitting) > 1:
         example = text.filter(pc.match_substring(text, ","))[0].as_py()
         raise InputError(
             f"in column {name!r}, the comma in {example!r} may be decimal or mark thousands; "
             "name the decimal mark with --decimal (decimal=), or pass the column to --nominal"
         )
-    if has_commas or fitting == [","]:
-        text = pc.replace_substring(pc.replace_substring(text, other[fitting[0]], ""), ",", ".")
-    if _all(text, WHOLE):
-        try:
-            return pc.ascii_ltrim(text, "+").cast(pa.int64())
-        except pa.ArrowInvalid:  # past int64, they are ids, which floats would run together
-            return None
-    numbers = text.cast(pa.float64())
-    long = _matching(text, LONG_WHOLE)
-    distinct = (pc.count_distinct(cells.filter(long)).as_py() for cells in (text, numbers))
-    return numbers if len(set(distinct)) == 1 else None
+    if not fitting:
+        return None
+    return pc.replace_substring(pc.replace_substring(text, other[fitting[0]], ""), ",", ".")

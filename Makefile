@@ -1,0 +1,33 @@
+# Needs only Python 3.11 or later. For example: make test PYTHON=python3.12 EXTRAS=cuda13 ARGS=--gpu
+PYTHON ?= python3
+VENV ?= .venv
+EXTRAS ?=
+ARGS ?=
+
+comma := ,
+EXTRA_STAMPS := $(addprefix $(VENV)/.has-,$(subst $(comma), ,$(EXTRAS)))
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/.installed $(EXTRA_STAMPS)
+	$(VENV)/bin/gpuctx analyze examples/titanic.csv --decision survived --weights people
+
+test: $(VENV)/.has-test $(EXTRA_STAMPS)
+	$(VENV)/bin/python -m pytest -n auto --maxprocesses 8 -q $(ARGS)
+
+lint: $(VENV)/.has-lint
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+bench: $(VENV)/.has-bench $(EXTRA_STAMPS)
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(VENV)/bin/python -m bench $(ARGS)
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.has-%: $(VENV)/.installed
+	$(VENV)/bin/python -m pip install --quiet --editable '.[$*]'
+	touch $@
