@@ -1,5 +1,7 @@
 """The rules for text cells that hold for every file and every dataframe."""
 
+import unicodedata
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -11,8 +13,10 @@ _STORAGE_ONLY = b"gpuctx.storage_only"
 def tidy_text(text: pa.Array) -> pa.Array:
     """Drop padding, use one Unicode form, and make an empty cell or `?` null."""
     text = pc.utf8_trim_whitespace(text)
-    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
-        text = pc.utf8_normalize(text, "NFC")
+    foreign = pc.invert(pc.string_is_ascii(text))
+    if foreign.true_count:  # Arrow's own NFC takes letters apart in some supported releases
+        composed = [unicodedata.normalize("NFC", cell) for cell in text.filter(foreign).to_pylist()]
+        text = pc.replace_with_mask(text, foreign, pa.array(composed, text.type))
     missing = pc.is_in(text, pa.array(["", MISSING], text.type))
     return pc.if_else(missing, pa.scalar(None, text.type), text)
 
