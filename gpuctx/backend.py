@@ -6,6 +6,7 @@ import importlib
 import os
 import sys
 import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -48,13 +49,20 @@ class Place:
     def zeros(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
         return self.xp.zeros(shape, dtype=dtype, device=self.device)
 
-    def active(self) -> contextlib.AbstractContextManager[Any]:
-        """Make this the calling thread's device: CuPy keeps one for each thread."""
-        if self.is_cuda:
-            import cupy
+    def binding(self) -> Callable[[], contextlib.AbstractContextManager[Any]]:
+        """Return a way for another thread to take on this one's CUDA device and stream."""
+        if not self.is_cuda:
+            return contextlib.nullcontext
+        import cupy
 
-            return cupy.cuda.Device(self.device.id)  # type: ignore[no-any-return]
-        return contextlib.nullcontext()
+        stream = cupy.cuda.get_current_stream()
+
+        @contextlib.contextmanager
+        def bound() -> Iterator[None]:
+            with cupy.cuda.Device(self.device.id), stream:
+                yield
+
+        return bound
 
     def synchronize(self) -> None:
         if self.is_cuda:

@@ -4,6 +4,7 @@ import csv
 import dataclasses
 import functools
 import inspect
+import os
 import platform
 import sys
 from collections.abc import Callable
@@ -45,7 +46,7 @@ Json = Annotated[bool, _option("--json", help="Print strict JSON.")]
 
 def _names(given: list[str] | None) -> list[str] | None:
     """Split lists of names at commas. A name that holds one goes in double quotes."""
-    rows = csv.reader(given or (), skipinitialspace=True)
+    rows = csv.reader("\n".join(given or ()).splitlines(keepends=True), skipinitialspace=True)
     names = dict.fromkeys(name.strip() for row in rows for name in row if name)
     return None if given is None else list(names)
 
@@ -210,7 +211,15 @@ def main() -> None:
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(prog_name="gpuctx")
+        try:
+            app(prog_name="gpuctx")
+        finally:
+            sys.stdout.flush()
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            _warn(f"cannot write the result: {error.strerror or error}")
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting would try again
+        sys.exit(2)
     except InputError as error:
         _warn(str(error))
         sys.exit(2)

@@ -1,6 +1,8 @@
 """The result table."""
 
+import functools
 import html
+import numbers
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.backend import Array, Place, is_array, to_host
+from gpuctx.backend import Array, Place, is_array, namespace, to_host
 from gpuctx.errors import InputError
 from gpuctx.names import as_names, find_names
 from gpuctx.text import cell, grid, label, plural, printable
@@ -96,6 +98,12 @@ class Table:
 
         return polars.from_arrow(self.to_arrow())
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the values, since the functions that compute them cannot be."""
+        values = {name: self._compute(name) for name in self._columns}
+        columns = {name: functools.partial(_stored, column) for name, column in values.items()}
+        return Table, (columns, len(self), self._place, self._home, self.notes)
+
     def __repr__(self) -> str:
         rows, footer = self._preview()
         width = max(shutil.get_terminal_size().columns, 20 * len(self._columns))
@@ -146,6 +154,13 @@ class Table:
         return replace(self, _length=rows.shape[0], _rows=rows)
 
 
+def _stored(values: Any, rows: Rows) -> Any:
+    if isinstance(values, pa.Array | np.ndarray):
+        return values.take(np.arange(len(values)) if rows is None else to_host(rows))
+    xp = namespace(values)
+    return xp.asarray(values, copy=True) if rows is None else xp.take(values, rows)
+
+
 def objects(values: Sequence[object]) -> np.ndarray:
     """Return a 1-D array of objects, even if they are tuples."""
     return np.fromiter(values, object, len(values))
@@ -167,9 +182,9 @@ def _ranks(values: Any) -> np.ndarray:
     """Return numbers that sort as the values do: numbers before other kinds, and NaN for None."""
 
     def key(value: Any) -> tuple[str, Any]:
-        if isinstance(value, int | float):
+        if isinstance(value, numbers.Number):
             return "", value
-        return type(value).__name__, label(value)
+        return type(value).__name__, label(value) if isinstance(value, tuple) else value
 
     items = values.to_pylist() if isinstance(values, pa.Array) else values
     rank = {value: at for at, value in enumerate(sorted(set(items) - {None}, key=key))}

@@ -85,6 +85,16 @@ def test_over_two_to_the_31_cells_on_a_stream():
             assert gx.covariance(matrix).means[-1].item() == pytest.approx(3 / len(matrix))
 
 
+@pytest.mark.gpu
+def test_host_data_is_counted_on_the_callers_stream():
+    import cupy
+
+    matrix, decision = random_table(6_000_000, 64, 1000)
+    expected = gx.partition(gx.Context(matrix, decision, backend="cpu")).counts
+    with cupy.cuda.Stream(non_blocking=True):
+        assert (gx.partition(gx.Context(matrix, decision, backend="cuda")).counts == expected).all()
+
+
 def count_classes(_=None):
     return len(gx.partition(gx.Context(*random_table(1_200_000, 64, 50), backend="cpu")))
 

@@ -100,6 +100,19 @@ def test_a_failed_write_leaves_the_old_file(run, titanic, tmp_path, monkeypatch)
     assert (list(tmp_path.iterdir()), output.read_text()) == ([output], "earlier")
 
 
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_standard_output(titanic):
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "gpuctx", "evidence", *map(str, titanic)]
+        done = subprocess.run(
+            command, stdout=full, stderr=subprocess.PIPE, cwd=Path(__file__).parents[1]
+        )
+    assert (done.returncode, done.stderr) == (
+        2,
+        b"gpuctx: cannot write the result: No space left on device\n",
+    )
+
+
 def test_bad_outputs(run, tmp_path):
     (path := tmp_path / "in.csv").write_text("a,d\n1,x\n")
     for name, message in ("in.csv", "is an input"), ("o.txt", ".parquet"), ("no/o.csv", "No such"):

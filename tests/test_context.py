@@ -82,6 +82,11 @@ def test_chunks_with_different_dictionaries():
     assert gx.Context({"x": pa.chunked_array(chunks)}).labels().tolist() == [0, 1, 1, 2, 3, 0]
 
 
+def test_a_relation_with_a_column_called_items():
+    relation = pytest.importorskip("duckdb").sql("select range as items from range(4)")
+    assert gx.Context(relation).shape == (4, 1)
+
+
 def test_text_cells():
     cells = ["NA", "None", "", "?", None, np.nan, "NA ", "\u00e9", "e\u0301", "na"]
     assert gx.Context({"x": cells}).labels().tolist() == [0, 1, 2, 2, 2, 2, 0, 3, 3, 4]
@@ -96,6 +101,10 @@ def test_text_cells():
         np.array([[1], [256], [1]], ">i4"),
         np.array([[0.5], [1], [0.5]], np.float16),
         np.array([[1], [2], [1]], "datetime64[D]"),
+        np.array([[1], [2], [1]], "datetime64[M]"),
+        np.array([[1], [2], [1]], "timedelta64[D]"),
+        {"t": [pd.Timestamp(1), pd.Timestamp(2), pd.Timestamp(1)]},
+        {"n": pa.array(map(decimal.Decimal, "121"), pa.decimal32(3, 1))},
         np.ma.masked_array([[1], [1], [2]], [[True], [False], [True]]),
         np.array([(1, 0.5), (2, 0.5), (1, 0.5)], [("a", int), ("b", float)]),
         pd.DataFrame([[1, 5], [1, 6], [1, 5]], columns=["same", "same"]),
@@ -136,6 +145,8 @@ def test_a_column_that_is_ignored_may_hold_anything():
         ({"a": [1, 2], "b": [1]}, {}, "'b' has 1 values, but the table has 2 rows"),
         ({"a": 5}, {}, "'a' must be a 1-D array"),
         ({"a": [1, "x"]}, {}, "column 'a' must hold only"),
+        ({"a": [datetime.date(2020, 1, 1), datetime.datetime(2020, 1, 1, 5)]}, {}, "it mixes date"),
+        ({"a": [datetime.date(2020, 1, 1), 5]}, {}, "column 'a' must hold only"),
         ({"a": [[1], [2]]}, {}, "column 'a' must hold only"),
         (np.zeros((2, 1), complex), {}, "column 'a0' must hold only"),
         (np.eye(2), {"decision": "d"}, "unknown decision 'd'; choose from: a0, a1"),

@@ -192,6 +192,24 @@ def test_bad_arguments(options, message):
         gx.evidence(gx.Context({"a": [0, 1]}, ["x", "y"]), **options)
 
 
+@pytest.mark.parametrize(
+    ("decision", "outcome"),
+    [
+        (np.array([-1, 1]), "+1"),
+        (np.array([0.5, 1.5]), "1.50"),
+        (np.array([0.0, 1.0]), "1.0"),
+        (np.array([0.3, 0.1], np.float32), 0.1),
+        (np.array([0, 2**63], np.uint64), 2**63),
+        (["alive", "d\u00e9c\u00e8s"], "de\u0301ce\u0300s"),
+    ],
+)
+def test_an_outcome_is_found_however_it_is_spelled(decision, outcome):
+    assert gx.evidence(gx.Context(np.eye(2), decision), outcome).to_arrow()["hits"].to_pylist() == [
+        0,
+        1,
+    ]
+
+
 def test_no_decision_and_no_attributes():
     with pytest.raises(gx.InputError, match="no decision"):
         gx.evidence(gx.Context(np.eye(2)))

@@ -147,6 +147,22 @@ def test_a_constant_column(xp, block_rows):
     assert gx.pca(xp.context(matrix[:, :1])).rank == 0
 
 
+@pytest.mark.parametrize("value", [0.0, 1.0])
+@pytest.mark.parametrize("length", [2, 3, 5, 7])
+def test_a_constant_flag_with_gaps_in_some_blocks(xp, block_rows, value, length):
+    block_rows(length)
+    flags = np.where(np.isin(np.arange(23), [0, 9]), np.nan, value)
+    assert xp.host(gx.covariance(xp.context(flags[:, None])).matrix).tolist() == [[0.0]]
+
+
+def test_an_array_to_transform_has_the_attributes_or_the_given_columns():
+    matrix = np.random.default_rng(0).normal(size=(9, 4))
+    found = gx.pca(gx.Context(matrix, "a0"))
+    assert_allclose(found.transform(matrix), found.transform(matrix[:, 1:]))
+    with pytest.raises(gx.InputError, match="must have 3 columns, not 5"):
+        found.transform(np.ones((2, 5)))
+
+
 def test_a_duplicated_column_whitens_to_finite_scores(xp):
     base = np.random.default_rng(0).normal(size=(60, 2))
     matrix = xp.array(base[:, [0, 1, 0]])

@@ -62,6 +62,16 @@ def test_gzip_and_parquet(saved, tmp_path):
         assert (context.outcomes, values(context)) == (("no", "yes"), EXPECTED)
 
 
+def test_other_columns_show_what_a_comma_means(saved):
+    for other, expected in ("0,5", 1.234), ("0.5", 1234):
+        assert values(gx.read(saved(f"a;b;d\n1,234;{other};1\n"), "d"))[0][0] == expected
+
+
+def test_row_names_may_start_again_in_each_file(saved):
+    paths = [saved(",x\n0,1\n1,1\n", name) for name in ("1.csv", "2.csv")]
+    assert gx.read(paths).attributes == ("x",)
+
+
 def test_several_files_are_typed_together(saved):
     first, second = saved("a,d\n1,x\n2,y\n", "1.csv"), saved("d,a\ny,1\nx,word\n", "2.csv")
     assert values(gx.read([first, second], "d")) == [("1", 2, 1), ("2", 1, 1), ("word", 1, 0)]
@@ -84,6 +94,7 @@ def test_several_files_are_typed_together(saved):
         (["NA", "null"], {}, ["NA", "null"]),
         (['"1,234"', '"1,234.5"'], {}, [1234, 1234.5]),
         (['"1,234"', "5"], {"decimal": ","}, [1.234, 5]),
+        (['"Sir,\nthanks, bye"', '"b" '], {}, ["Sir,\nthanks, bye", "b"]),
         (['"two\nlines"', '"a ""b"""'], {}, ['a "b"', "two\nlines"]),
     ],
 )
@@ -106,7 +117,10 @@ def test_the_type_fits_the_whole_column(saved, monkeypatch, last, expected):
         ("a,b\n", {}, "no rows"),
         ("a,b\n1,2\n1,2,3\n", {}, "row 3 .* has 3 cells, but the first has 2"),
         ("Sales in 2020\n" + CLEAN, {}, "title above the header"),
-        ('a,b\n1,"x\n2,y\n3,z\n', {}, "a quote opens before 'x' in row 2"),
+        ('a,b\n1,"x\n2,y\n3,z\n', {}, "a quote opens in line 2"),
+        ('a,b\n1,ok\n2,"big\n3,x\n4,"z"\n5,k\n', {}, "a quote opens in line 3"),
+        (b"a,d\n" + b"1,y\n" * 9000 + b"\xe9,n,3\n", {}, "--encoding"),
+        ("a;b\n1.234;1,5\n12;2,5\n", {}, "the point in '1.234' may be decimal"),
         (CLEAN.encode("cp1252"), {}, "--encoding"),
         (("a\n" * 9000 + "ö\n").encode("cp1252"), {}, "--encoding"),
         (CLEAN.encode("utf-16-le"), {}, "--encoding"),
@@ -114,6 +128,7 @@ def test_the_type_fits_the_whole_column(saved, monkeypatch, last, expected):
         ("1,x\n2,y\n", {"decision": "d"}, "choose from: 1, x; .* --no-header"),
         ("a,w\n1,0.5\n", {"weights": "w"}, "whole numbers"),
     ],
+    ids=lambda value: ascii(value)[:30],
 )
 def test_bad_files_are_named(saved, content, options, message):
     with pytest.raises(gx.InputError, match=rf"table\.csv: .*{message}"):

@@ -1,3 +1,7 @@
+import datetime
+import decimal
+import pickle
+
 import numpy as np
 import pytest
 
@@ -32,6 +36,18 @@ def test_sorting(xp, table):
     assert xp.host(table.sort("ls")["ls"]).tolist() == [0.5, 1, np.inf]
     assert xp.host(table.sort("hits", descending=True)["first_row"]).tolist() == [0, 1, 3]
     assert xp.host(table.sort(["hits", "condition"])["first_row"]).tolist() == [1, 3, 0]
+
+
+def test_values_sort_as_what_they_are():
+    for kind in decimal.Decimal, datetime.timedelta:
+        table = gx.attribute_evidence(gx.Context({"a": list(map(kind, [10, 2, 9]))}, [0, 1, 1]))
+        assert table.sort("value", descending=True)["value"].tolist() == list(map(kind, [10, 9, 2]))
+    assert table["condition"][0] == "a = 2 days, 0:00:00"
+
+
+def test_a_table_can_be_pickled(table):
+    restored = pickle.loads(pickle.dumps(table[1:]))
+    assert restored.sort("ls").to_arrow() == table[1:].sort("ls").to_arrow()
 
 
 def test_nan_sorts_last(xp):

@@ -135,7 +135,7 @@ class _Sets:
             return (
                 objects(names)[events]
                 if isinstance(names[0], tuple)
-                else pa.array(names).take(events)
+                else _as_arrow(names).take(events)
             )
 
         present: Callable[[Contingency], Array] = ratios.probability
@@ -161,6 +161,11 @@ class _Sets:
             if count in (0, total)
         ]
         return Table(columns, len(self), place, classes.home, (*left_out_notes(classes), *notes))
+
+
+def _as_arrow(names: Sequence[Any]) -> pa.Array:
+    past_int64 = any(isinstance(name, int) and name >= 2**63 for name in names)
+    return pa.array(names, pa.uint64() if past_int64 else None)
 
 
 def _with_prior(

@@ -84,7 +84,8 @@ class Context:
         home = next((place for place in places if place != HOST), HOST)
         size = source.length * sum(min(group.bits, 8 * len(group.names)) for group in attributes)
         place = working_place(backend, home, size)
-        self._rows = Rows(attributes, decisions, frequencies, source.length, home, place)
+        size_given = source.length, len(source.names)
+        self._rows = Rows(attributes, decisions, frequencies, *size_given, home, place)
         self._outcomes: tuple[Any, ...] | None = None
         self.notes: tuple[str, ...] = ()
 

@@ -41,7 +41,10 @@ class Levels:
 
     def text(self, codes: np.ndarray) -> pa.Array:
         few = len(self) < len(codes)  # then each level is written out once
-        text = (self.values if few else self.values.take(codes)).cast(pa.large_string())
+        text = self.values if few else self.values.take(codes)
+        if pa.types.is_duration(text.type):  # Arrow would write bare ticks
+            text = pa.array([None if span is None else str(span) for span in text.to_pylist()])
+        text = text.cast(pa.large_string())
         return (text.take(codes) if few else text).fill_null(MISSING)
 
     def are_binary(self, codes: np.ndarray) -> bool:

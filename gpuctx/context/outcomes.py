@@ -1,5 +1,7 @@
 """Decisions' values, and the yes-or-no events that they give."""
 
+import contextlib
+import unicodedata
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -91,7 +93,7 @@ class Outcomes:
             if position is not None:
                 return [position]
         wanted = label(outcome).strip()
-        for fold in str, _loosely:
+        for fold in str, _loosely, _as_float32:
             found = [
                 position
                 for position, name in enumerate(self.names)
@@ -104,7 +106,16 @@ class Outcomes:
 
 
 def _loosely(text: str) -> str:
-    return text.casefold().replace(" ", "")
+    return unicodedata.normalize("NFC", text).casefold().replace(" ", "")
+
+
+def _as_float32(text: str) -> str:
+    """Write a number one way, so that `+1` finds 1, and 0.1 a float32 of it."""
+    column, equals, value = _loosely(text).rpartition("=")
+    with contextlib.suppress(ValueError), np.errstate(over="ignore"):
+        number = float(value)
+        value = str(int(number) if number.is_integer() else np.float32(number))
+    return column + equals + value
 
 
 def _spellings(name: Any) -> list[str]:

@@ -6,16 +6,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from gpuctx.backend import gpu, requested_backend
 from gpuctx.context.context import Context
 from gpuctx.errors import InputError, UnknownColumnError
 from gpuctx.names import as_names, find_names
 from gpuctx.readers import TextFormat, is_parquet, name_files, read_table
-
-ROW_NAME_HEADINGS = ("", "rownames", "Unnamed: 0")
 
 
 def read(
@@ -50,7 +45,7 @@ def read(
     text_format = TextFormat(header, separator, encoding, decimal)
     with _naming_files(paths, header, UnknownColumnError):
         verbatim = as_names(nominal) + as_names(ignore)
-        table, heading = read_table(paths, text_format, names, verbatim)
+        table, has_row_names = read_table(paths, text_format, names, verbatim)
 
     with _naming_files(paths, header, InputError):
         named = [given for given in (decision, weights) if _are_names(given)]
@@ -58,7 +53,7 @@ def read(
             find_names(decision, table.column_names, "decision")
         in_use = {name.casefold() for given in [*named, nominal] for name in as_names(given)}
         ignored, notes = as_names(ignore), []
-        if _holds_row_names(table, heading) and table.column_names[0].casefold() not in in_use:
+        if has_row_names and table.column_names[0].casefold() not in in_use:
             ignored.append(table.column_names[0])
             notes.append("The first column holds the rows' names, so it is not an attribute.")
         context = Context(
@@ -86,12 +81,3 @@ def _are_names(given: object) -> bool:
     if isinstance(given, list | tuple):
         return all(isinstance(name, str) for name in given) and len(set(given)) == len(given)
     return isinstance(given, str)
-
-
-def _holds_row_names(table: pa.Table, heading: str) -> bool:
-    if heading not in ROW_NAME_HEADINGS or pa.types.is_nested(table.column(0).type):
-        return False
-    values = table.column(0)
-    if pa.types.is_dictionary(values.type):
-        values = values.cast(values.type.value_type)
-    return bool(pc.count_distinct(values).as_py() == len(values))

@@ -35,6 +35,7 @@ class Rows:
     decisions: tuple[Columns, ...]
     weights: Columns | None
     length: int
+    given_width: int  # with the columns that are no attributes
     home: Place  # where the data came from, and results go
     place: Place  # where summaries are computed and kept
 
@@ -68,10 +69,10 @@ class Rows:
         self, function: Callable[[Block], Result], kernels: Kernels | None = None
     ) -> Iterator[Visit[Result]]:
         """Apply a function to every block, on as many threads as pay, and yield in row order."""
-        kernels = kernels or self.kernels()
+        kernels, bound = kernels or self.kernels(), self.place.binding()
 
         def run(span: tuple[int, int]) -> Visit[Result]:
-            with self.place.active(), np.errstate(all="ignore"):
+            with bound(), np.errstate(all="ignore"):
                 block = self.block(*span, kernels)
                 return Visit(
                     block.length, block.left_out, None if block.is_empty else function(block)

@@ -1,6 +1,7 @@
 """Taking columns from arrays, mappings and dataframes, without copying where that can be."""
 
 import contextlib
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ import pyarrow as pa
 from gpuctx.backend import Array, is_array, namespace
 from gpuctx.context.columns import ArrayColumns, ArrowColumn, Columns, select_columns
 from gpuctx.context.levels import is_text
-from gpuctx.errors import InputError
+from gpuctx.errors import InputError, listing
 from gpuctx.names import as_names, unique_names
 from gpuctx.readers.cells import is_categorical
 
@@ -40,7 +41,7 @@ def source_of(data: Any, names: Sequence[str] | None = None, prefix: str = "a") 
     matrix, separate, found = None, [], None
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {name: data[name] for name in data.dtype.names}
-    if isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "items")):
+    if isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(type(data), "items")):
         # pandas comes this way too: its Arrow export would add the index as a column.
         found, separate = [name for name, _ in data.items()], [cells for _, cells in data.items()]
         sizes = (len_of(cells, name) for name, cells in zip(found, separate, strict=True))
@@ -90,7 +91,10 @@ def _arrow_table(data: Any) -> pa.Table:
             else pa.RecordBatchReader.from_stream(data).read_all()
         )
     except pa.ArrowInvalid as error:
-        raise _not_a_table(data) from error
+        raise InputError(
+            f"this {type(data).__name__} cannot be taken as a table ({error}); convert or drop "
+            "any column of a type that Arrow lacks"
+        ) from error
 
 
 def _matrix(data: Any) -> Array:
@@ -151,14 +155,33 @@ def _arrow_cells(cells: Any) -> _ArrowCells:
         cells = _from_categorical(getattr(cells, "array", cells))
     elif isinstance(cells, np.ndarray) and cells.dtype.kind == "T":
         cells = cells.astype(object)
+    elif isinstance(cells, np.ndarray) and cells.dtype.kind in "mM":
+        unit, _ = np.datetime_data(cells.dtype)
+        if (
+            unit in ("Y", "M", "W", "D", "h", "m") and cells.dtype != "M8[D]"
+        ):  # Arrow lacks these units
+            cells = cells.astype(f"{cells.dtype.kind}8[s]")
     values = _chunked(cells)
     return _ArrowCells(values, pa.types.is_dictionary(values.type))
 
 
 def _chunked(cells: Any) -> pa.ChunkedArray:
     if not isinstance(cells, pa.Array | pa.ChunkedArray):
-        cells = pa.array(cells, from_pandas=True)
+        cells = _without_loss(cells, pa.array(cells, from_pandas=True))
     return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+
+
+def _without_loss(cells: Any, values: Any) -> Any:
+    """Check Arrow's reading of Python objects: it forces them into the type of the first."""
+    forced = pa.types.is_temporal(values.type) or pa.types.is_integer(values.type)
+    if not forced or getattr(cells, "dtype", object) != object:  # noqa: E721
+        return values
+    present = list(itertools.compress(cells, values.is_valid().to_pylist()))
+    if any(getattr(cell, "nanosecond", 0) for cell in present):
+        values = pa.array(cells, pa.timestamp("ns", values.type.tz), from_pandas=True)
+    if values.drop_null().to_pylist() != present:
+        raise TypeError(f"it mixes {listing(sorted({type(cell).__name__ for cell in present}))}")
+    return values
 
 
 def _from_categorical(categorical: Any) -> pa.Array:
@@ -181,6 +204,8 @@ def _in_a_known_type(values: pa.ChunkedArray) -> pa.ChunkedArray:
         return values.cast(pa.float32())
     elif kind in (pa.binary(), pa.large_binary(), pa.binary_view()):
         return values.cast(pa.large_string())
+    elif pa.types.is_decimal(kind) and kind.bit_width < 128:
+        return values.cast(pa.decimal128(kind.precision, kind.scale))
     elif any(is_a(kind) for is_a in KNOWN_TYPES) and not pa.types.is_interval(kind):
         return values
     raise TypeError(f"it holds {kind}")

@@ -36,6 +36,7 @@ class PCA:
     _features: Features
     _scales: np.ndarray
     _attributes: tuple[str, ...]
+    _given_width: int | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -79,8 +80,14 @@ class PCA:
         return centred + place.put(self._features.offsets) + place.put(self._features.origin)
 
     def _rows_to_score(self, data: Any) -> Rows:
-        if is_array(data) and data.ndim == 2 and data.shape[1] == len(self._attributes):
-            data = Context(data, names=self._attributes)
+        if is_array(data) and data.ndim == 2:
+            if data.shape[1] == len(self._attributes):
+                data = Context(data, names=self._attributes)
+            elif data.shape[1] != self._given_width:
+                columns = plural(len(self._attributes), "column")
+                raise InputError(
+                    f"the array to transform must have {columns}, not {data.shape[1]:,}"
+                )
         context, needed = as_context(data), self._features.attributes
         if lacking := sorted(set(needed) - set(context.attributes)):
             raise InputError(f"the rows to transform lack these columns: {listing(lacking)}")
@@ -104,12 +111,18 @@ def pca(data: Any, components: int | float | None = None, *, standardize: bool =
         standardize: Whether to give each attribute variance 1 first.
     """
     _check_components(components)
-    if not isinstance(data, Moments):
-        data = as_context(data)
-        if (wide := _wide_block(rows_of(data))) is not None:
-            found = _by_rows(*wide, standardize)
-            return _finished(*found, components, rows_of(data).home, data.attributes)
-    summary = moments(data, decisions=False)
+    if isinstance(data, Moments):
+        return _by_columns(data, components, standardize)
+    context = as_context(data)
+    rows = rows_of(context)
+    if (wide := _wide_block(rows)) is None:
+        found = _by_columns(moments(context, decisions=False), components, standardize)
+    else:
+        found = _finished(*_by_rows(*wide, standardize), components, rows.home, context.attributes)
+    return replace(found, _given_width=rows.given_width)
+
+
+def _by_columns(summary: Moments, components: int | float | None, standardize: bool) -> PCA:
     features, covariance, variances = covariance_of(summary)
     scales = features.standard_scales(variances) if standardize else np.ones(len(variances))
     place = place_of(covariance)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gpuctx.backend import cpu_threads
 from gpuctx.errors import InputError, listing
@@ -12,10 +13,11 @@ from gpuctx.names import as_names, find_names, unique_names
 from gpuctx.readers.cells import storage_only
 from gpuctx.readers.csv import TextFormat, read_csv
 from gpuctx.readers.parquet import read_parquet
-from gpuctx.readers.parsing import parse_column
+from gpuctx.readers.parsing import marks_shown, parse_column
 
 __all__ = ["TextFormat", "is_parquet", "name_files", "read_table"]
 
+ROW_NAME_HEADINGS = "", "rownames", "Unnamed: 0"
 NOT_READ = {
     ".xlsx",
     ".xlsm",
@@ -43,15 +45,15 @@ def read_table(
     text_format: TextFormat,
     names: Sequence[str] | None,
     verbatim: Sequence[str],
-) -> tuple[pa.Table, str]:
-    """Return the files as one table, and the heading that the first column has in the file.
+) -> tuple[pa.Table, bool]:
+    """Return the files as one table, and whether its first column names the rows.
 
     Text cells are typed once, over all the files. The columns in `verbatim` stay text.
     """
     if len(set(map(is_parquet, paths))) > 1:
         raise InputError("the files mix CSV and Parquet; give them all in one format")
     tables = [_read_file(path, text_format) for path in paths]
-    heading = tables[0].column_names[0] if tables[0].num_columns else ""
+    has_row_names = all(map(_has_row_names, tables))
     table = _joined(paths, [one.rename_columns(unique_names(one.column_names)) for one in tables])
     if not table.num_rows:
         raise InputError(f"{name_files(paths)}: the table has no rows")
@@ -60,21 +62,34 @@ def read_table(
             raise InputError(f"names has {len(names):,} entries for {table.num_columns:,} columns")
         table = table.rename_columns(unique_names(names))
     if is_parquet(paths[0]):
-        return table, heading
+        return table, has_row_names
 
     as_text = set(find_names(verbatim, table.column_names, "column"))
+    parsed = (cells for index, cells in enumerate(table.columns) if index not in as_text)
+    shown = set().union(*map(marks_shown, parsed))
 
     def typed(index: int) -> pa.ChunkedArray:
         if index in as_text:
             return table.column(index)
-        return parse_column(table.field(index).name, table.column(index), text_format.decimal)
+        return parse_column(
+            table.field(index).name, table.column(index), text_format.decimal, shown
+        )
 
     try:
         columns = list(ordered_map(typed, range(table.num_columns), cpu_threads()))
     except InputError as error:
         raise InputError(f"{name_files(paths)}: {error}") from error
     fields = map(pa.field, table.column_names, (column.type for column in columns))
-    return pa.table(columns, schema=pa.schema(map(storage_only, fields))), heading
+    return pa.table(columns, schema=pa.schema(map(storage_only, fields))), has_row_names
+
+
+def _has_row_names(table: pa.Table) -> bool:
+    if not table.num_columns or table.column_names[0] not in ROW_NAME_HEADINGS:
+        return False
+    try:
+        return len(pc.unique(table.column(0).cast(pa.large_string())).drop_null()) == len(table)
+    except pa.ArrowException:  # no name is of such a type
+        return False
 
 
 def _read_file(path: Path, text_format: TextFormat) -> pa.Table:

@@ -57,7 +57,7 @@ def read_csv(path: Path, text_format: TextFormat) -> pa.Table:
                 f"a row is longer than the limit of {BLOCK_BYTES >> 20} MiB; is a quote left open?"
             ) from error
         raise
-    _check_last_quote(table, separator)
+    _check_quotes(path, text_format.encoding, separator, table)
     table = _without_blank_rows(table)
     if not text_format.header or not table.num_rows:
         return table
@@ -68,12 +68,14 @@ def read_csv(path: Path, text_format: TextFormat) -> pa.Table:
     return pa.table([columns[i] for i in kept], [headings[i] for i in kept])
 
 
+def _opened(path: Path, encoding: str) -> io.TextIOWrapper:
+    is_utf8 = codecs.lookup(encoding).name == "utf-8"
+    return io.TextIOWrapper(pa.input_stream(str(path)), "utf-8-sig" if is_utf8 else encoding)
+
+
 def _layout(path: Path, text_format: TextFormat) -> tuple[str, int]:
     """Return the separator and the number of columns, from the first lines."""
-    encoding = codecs.lookup(text_format.encoding).name
-    with io.TextIOWrapper(
-        pa.input_stream(str(path)), "utf-8-sig" if encoding == "utf-8" else encoding
-    ) as file:
+    with _opened(path, text_format.encoding) as file:
         lines = (line for line in iter(lambda: file.readline(BLOCK_BYTES), "") if line != "\n")
         sample = list(itertools.islice(lines, SAMPLE_LINES))
     if any("\0" in line for line in sample):
@@ -128,6 +130,9 @@ def _read_cells(path: Path, encoding: str, separator: str, width: int) -> pa.Tab
     except pa.ArrowInvalid as error:
         if "columns, got" not in str(error):
             raise
+    with _opened(path, encoding) as file:  # Arrow cannot show a row that it cannot decode
+        while file.read(BLOCK_BYTES):
+            pass
     try:
         return read(skip_if_blank)
     except pa.ArrowInvalid as error:
@@ -141,14 +146,26 @@ def _read_cells(path: Path, encoding: str, separator: str, width: int) -> pa.Tab
         ) from error
 
 
-def _check_last_quote(table: pa.Table, separator: str) -> None:
-    """Refuse a last cell that holds whole rows: Arrow lets a quote run to the end of the file."""
-    first, *others = table.column(-1)[-1].as_py().splitlines() or [""]
-    widths = {line.count(separator) + 1 for line in others if line.strip()}
-    if widths == {table.num_columns}:
-        raise InputError(
-            f"a quote opens before {first[:60]!r} in row {table.num_rows:,} and never closes"
-        )
+def _check_quotes(path: Path, encoding: str, separator: str, table: pa.Table) -> None:
+    """Refuse a stray quote that takes the lines after it into its cell, which Arrow allows."""
+    cells = (chunk.dictionary for column in table.columns for chunk in column.chunks)
+    if not any(pc.match_substring_regex(text, r"[\r\n]").true_count for text in cells):
+        return
+    csv.field_size_limit(max(csv.field_size_limit(), BLOCK_BYTES))
+    with _opened(path, encoding) as file:
+        rows, line = csv.reader(file, delimiter=separator, strict=True), 1
+        while True:
+            try:
+                next(rows)
+            except StopIteration:
+                return
+            except csv.Error as error:
+                if rows.line_num > line or "end of data" in str(error):
+                    raise InputError(
+                        f"a quote opens in line {line:,} and is not closed at the end of a cell; "
+                        "remove it, or put the cell in quotes and double those inside"
+                    ) from error
+            line = rows.line_num + 1
 
 
 def _filled(column: pa.ChunkedArray) -> pa.Array:

@@ -66,6 +66,10 @@ def terms_of(panels: Sequence[Panel]) -> list[Term]:
     return [term for panel in panels for term in panel.terms]
 
 
+def _are_numbers(panels: Sequence[Panel]) -> np.ndarray:
+    return np.array([role == NUMBER for _, role in terms_of(panels)])
+
+
 def measure_block(block: Block) -> Comoments:
     expansion, count = Expansion.of(block), object_count(block)
     panels, xp = expansion.panels, block.place.xp
@@ -77,11 +81,9 @@ def measure_block(block: Block) -> Comoments:
         ones = xp.linalg.diagonal(products)
         # Exact: a block has under 2**31 rows.
         centred = count * products - ones[:, None] * ones[None, :]
-        origin, sums, matrix = (
-            np.zeros(width),
-            to_host(ones),
-            xp.astype(centred, xp.float64) / count,
-        )
+        matrix, sums = xp.astype(centred, xp.float64) / count, to_host(ones)
+        origin = np.where(_are_numbers(panels) & (2 * sums > count), 1.0, 0.0)
+        sums = sums - count * origin
     else:
         panels, origin, sums, products = _float_gram(panels, sample, block)
         totals = block.place.put(sums)
@@ -198,8 +200,7 @@ def _origin(panels: Sequence[Panel], sample: np.ndarray, block: Block) -> np.nda
                 own[column] = float(values[xp.argmin(xp.astype(xp.isnan(values), xp.int8))])
             if not np.isnan(own).any():
                 break
-    is_number = np.array([role == NUMBER for _, role in terms_of(panels)])
-    return np.where(is_number & ~np.isnan(middle), middle, 0.0)
+    return np.where(_are_numbers(panels) & ~np.isnan(middle), middle, 0.0)
 
 
 def _fill_gaps(
