@@ -20,8 +20,14 @@ lint: $(VENV)/.has-lint
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 
-bench: $(VENV)/.has-bench $(EXTRA_STAMPS)
+bench: $(VENV)/.has-bench $(EXTRA_STAMPS) .venv-skrough/.installed
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(VENV)/bin/python -m bench $(ARGS)
+
+# A peer whose requirements conflict with the others'.
+.venv-skrough/.installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet scikit-rough==0.1.3 'scikit-learn<1.6' 'pandas<3'
+	touch $@
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

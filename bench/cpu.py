@@ -1,22 +1,25 @@
 """The CPU rows."""
 
+import contextlib
 import functools
 import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+import gpuctx as gx
 from bench import ours
 from bench.harness import Case, same_evidence, same_variances
 from gpuctx.benchmark import random_table
 
 MUSHROOMS = Path(os.environ.get("MUSHROOMS", "../shared/data/tables/mushrooms.csv"))
+SKROUGH = Path(os.environ.get("SKROUGH", ".venv-skrough/bin/python"))
 
 
 def _packed(matrix: np.ndarray, decision: np.ndarray) -> dict[str, np.ndarray]:
@@ -82,6 +85,49 @@ def standardised_pca() -> Iterator[Case]:
     )
 
 
+@contextlib.contextmanager
+def _scikit_rough(matrix: np.ndarray, decision: np.ndarray) -> Iterator[Callable[[], list[int]]]:
+    """Yield a call to scikit-rough, which holds the table in a process of its own."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(table := Path(folder, "table.npz"), matrix=matrix, decision=decision.astype(int))
+        command = [str(SKROUGH), str(Path(__file__).with_name("skrough_peer.py")), str(table)]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as peer:
+
+            def call() -> list[int]:
+                peer.stdin.write(b"\n")
+                peer.stdin.flush()
+                return sorted(map(int, peer.stdout.readline().split()))
+
+            yield call
+
+
+def reduct() -> Iterator[Case]:
+    if not SKROUGH.exists():
+        print(f"C7 needs a Python with scikit-rough: set SKROUGH, now {SKROUGH}", file=sys.stderr)
+        return
+    generator = np.random.default_rng(0)
+    matrix = generator.integers(0, 4, (10**6, 40))
+    decisions = {
+        "five decide": ours.decision_of(matrix),
+        "random decision": generator.random(len(matrix)) < 0.5,
+    }
+    for kind, decision in decisions.items():
+
+        def check(*reducts: list[int], decision: np.ndarray = decision) -> None:
+            for columns in reducts:  # greedy searches may differ, but each must lose nothing
+                assert gx.dependency(gx.Context(matrix[:, columns], decision)) == 1
+
+        with _scikit_rough(matrix, decision) as peer:
+            yield Case(
+                f"one reduct, 1,000,000 × 40 int64 of four levels, {kind}",
+                20,
+                functools.partial(ours.reduct, matrix, decision, "cpu"),
+                {"scikit-rough": peer},
+                check,
+                peer_repeats=5,
+            )
+
+
 def whole_process() -> Iterator[Case]:
     if not MUSHROOMS.exists():
         print(f"C10 needs the mushroom table: set MUSHROOMS, now {MUSHROOMS}", file=sys.stderr)
@@ -105,4 +151,10 @@ def whole_process() -> Iterator[Case]:
     )
 
 
-ROWS = {"C1": counting, "C5": binary_pca, "C6": standardised_pca, "C10": whole_process}
+ROWS = {
+    "C1": counting,
+    "C5": binary_pca,
+    "C6": standardised_pca,
+    "C7": reduct,
+    "C10": whole_process,
+}

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from bench import ours
 from bench.harness import Case, same_evidence, same_variances
 from gpuctx.backend import gpu
@@ -106,6 +108,23 @@ def standardised_pca() -> Iterator[Case]:
     )
 
 
+def reduct() -> Iterator[Case]:
+    import cupy
+
+    free_memory()
+    matrix = cupy.random.RandomState(0).randint(0, 4, (10**8, 40), cupy.uint8)
+    table = matrix, ours.decision_of(matrix)
+    yield Case(
+        "one reduct, 100,000,000 × 40 uint8 of four levels, five decide",
+        10,
+        functools.partial(ours.reduct, *table, "cuda"),
+        {"gpuctx on the CPU": functools.partial(ours.reduct, *(a.get() for a in table), "cpu")},
+        np.testing.assert_equal,
+        gpu(),
+        peer_repeats=1,
+    )
+
+
 FEW_CLASSES = (10**8, 64, 100), (10**8, 64, 10**5), (2 * 10**7, 256, 10**5)
 ROWS = {
     "G1": lambda: _counting(4, FEW_CLASSES),
@@ -113,4 +132,5 @@ ROWS = {
     "G3": lambda: _counting(5, FEW_CLASSES, from_host=True),
     "G4": binary_pca,
     "G5": standardised_pca,
+    "G7": reduct,
 }

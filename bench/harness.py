@@ -25,6 +25,7 @@ class Case:
     check: Callable[[Any, Any], None]
     place: Place = HOST
     measures_memory: bool = True
+    peer_repeats: int = REPEATS
 
 
 HEADER = (
@@ -34,12 +35,12 @@ HEADER = (
 
 
 def run(name: str, case: Case) -> str:
-    """Compare the results, then time everything, and return a row of the table."""
-    expected = case.ours()
-    for peer in case.peers.values():
-        case.check(expected, peer())
-    del expected
-    seconds = {key: timed(peer, case.place, REPEATS)[0] for key, peer in case.peers.items()}
+    """Return a row of the table, or fail if the results differ."""
+    expected, seconds = case.ours(), {}
+    for key, peer in case.peers.items():
+        seconds[key], found = timed(peer, case.place, case.peer_repeats)
+        case.check(expected, found)
+    del expected, found
     best, ours = min(seconds, key=seconds.__getitem__), timed(case.ours, case.place, REPEATS)[0]
     ratio = seconds[best] / ours
     memory = f"{extra_memory(case) / 1e6:,.0f}" if case.measures_memory else ""

@@ -16,6 +16,10 @@ def variances(data: Any, backend: str, standardize: bool) -> Any:
     return gx.pca(gx.Context(data, backend=backend), standardize=standardize).variances
 
 
+def reduct(data: Any, decision: Any, backend: str) -> list[int]:
+    return [int(name[1:]) for name in gx.reduct(gx.Context(data, decision, backend=backend))]
+
+
 def with_ratios(support: Any, hits: Any) -> list[Any]:
     """Finish a peer's counts, given as float64, with LS and LN."""
     misses = support - hits
@@ -24,6 +28,14 @@ def with_ratios(support: Any, hits: Any) -> list[Any]:
         ls = hits / misses * (negatives / positives)
         ln = (positives - hits) / (negatives - misses) * (negatives / positives)
     return [support, hits, ls, ln]
+
+
+DECIDING = [3, 9, 17, 22, 31]
+
+
+def decision_of(matrix: Any) -> Any:
+    """Return a decision that five of the columns determine."""
+    return sum(matrix[:, column] for column in DECIDING) > 7
 
 
 def describe(rows: int, columns: int, classes: int | None) -> str:

@@ -123,7 +123,7 @@ def analyze(
     attributes: Attributes = None,
     json: Json = False,
 ) -> None:
-    """Report the strongest evidence and the principal components."""
+    """Report which attributes matter, the strongest evidence and what is redundant."""
     analysis = gx.analyze(reading.read(files), outcome, attributes=_names(attributes))
     print(analysis.to_json() if json else analysis)
 

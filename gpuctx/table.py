@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.backend import Array, Place, is_array, namespace, to_host
+from gpuctx.backend import HOST, Array, Place, is_array, namespace, to_host
 from gpuctx.errors import InputError
 from gpuctx.names import as_names, find_names
 from gpuctx.text import cell, grid, label, plural, printable
@@ -41,6 +41,21 @@ class Table:
     notes: tuple[str, ...] = ()
     _rows: Rows = None
     _given: dict[str, Array] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(
+        cls, columns: Mapping[str, np.ndarray], home: Place, notes: Sequence[str] = ()
+    ) -> "Table":
+        """Return a table of host arrays, whose numbers come back at `home`."""
+
+        length = len(next(iter(columns.values())))
+        return cls(
+            {name: functools.partial(_stored, v) for name, v in columns.items()},
+            length,
+            HOST,
+            home,
+            tuple(notes),
+        )
 
     @property
     def columns(self) -> tuple[str, ...]:

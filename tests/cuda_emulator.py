@@ -14,13 +14,14 @@ from pathlib import Path
 import cupy
 import numpy as np
 import nvidia
+import pytest
 from cupy.cuda.compiler import _NVRTCProgram
 from cupyx.jit import _compile, _cuda_typerules, _cuda_types
 from cupyx.jit._interface import _JitRawKernel
 
-from gpuctx.kernels.cuda import counting, grouping, launch, packing, products
+from gpuctx.kernels.cuda import counting, entropy, grouping, launch, packing, products
 
-MODULES = counting, grouping, launch, packing, products
+MODULES = counting, entropy, grouping, launch, packing, products
 HEADERS = Path(cupy.__file__).parent / "_core/include"
 INCLUDES = [
     HEADERS,
@@ -94,7 +95,10 @@ def _in_python(kernel):
 
 
 def _run(kernel, grid, block, arguments):
-    assert to_ptx(kernel, tuple(map(_cuda_type, arguments)))
+    with pytest.MonkeyPatch.context() as compiling:
+        for module in MODULES:
+            compiling.setattr(module, "cp", cupy)
+        assert to_ptx(kernel, tuple(map(_cuda_type, arguments)))
     launched.add(kernel)
     threads = list(range(grid[0] * block[0]))
     random.Random(0).shuffle(threads)
@@ -113,18 +117,11 @@ def _run(kernel, grid, block, arguments):
         list((pool.map if together else map)(run, threads))
 
 
-class _NumpyForCupy(types.ModuleType):
-    """NumPy, but with the scalar types and functions that CuPy's compiler knows."""
-
-    def __getattr__(self, name):
-        return cupy.floor if name == "floor" else getattr(np, name)
-
-
 def emulate(monkeypatch):
     """Make the CUDA kernels take and return NumPy arrays."""
     monkeypatch.setattr(_JitRawKernel, "__call__", _run)
     for module in MODULES:
-        monkeypatch.setattr(module, "cp", _NumpyForCupy("cp"))
+        monkeypatch.setattr(module, "cp", np)
     monkeypatch.setattr(launch, "THREADS", 8)
     for module in launch, counting:
         monkeypatch.setattr(module, "RESIDENT_THREADS", 64)

@@ -2,6 +2,8 @@ import json
 
 import numpy as np
 import pytest
+from hypothesis import given
+from oracle import examples
 
 import gpuctx as gx
 
@@ -54,9 +56,52 @@ def test_a_wide_table_fits_the_terminal():
     assert max(map(len, report.splitlines())) <= 80
 
 
+def test_it_cuts_sets_aside_and_selects(xp):
+    generator = np.random.default_rng(0)
+    x, noise = generator.normal(size=(2, 600))
+    data = {"id": np.arange(600), "name": [f"n{i}" for i in range(600)], "one": np.ones(600)}
+    data |= {"noise": noise, "x": x, "twice": 2 * x + 1, "price": np.sort(noise) + 50 * x}
+    analysis = gx.analyze(xp.context(data, "price"))
+    found, report = strict_json(analysis.to_json()), " ".join(str(analysis).split())
+    assert (found["ids"], found["constants"], found["selected"]) == (["id", "name"], ["one"], ["x"])
+    assert (found["classes"], len(found["outcomes"]), found["evidence_total"]) == (600, 5, 25)
+    assert sorted(found["cuts"]) == ["noise", "price", "twice", "x"]
+    assert [row["attribute"] for row in found["importance"]] == ["noise", "x", "twice"]
+    assert found["dependency"] > 0.3 > 0.01 > found["shuffled_dependency"]
+    for sentence in (
+        "as ids, with hardly a repeat: id, name",
+        "Cut the decision price",
+        "twice = 2·x + 1",
+    ):
+        assert sentence in report
+
+
+def test_a_named_value_keeps_the_decision_uncut():
+    context = gx.Context({"a": np.arange(60) % 3}, np.arange(60) % 12)
+    assert len(gx.analyze(context).outcomes) == 5
+    assert gx.analyze(context, 7).positives == {7: 5}
+
+
+def test_attributes_left_out_are_not_counted_by_decision(monkeypatch):
+    monkeypatch.setattr("gpuctx.summaries.indicator.MAX_COUNT_CELLS", 5000)
+    generator = np.random.default_rng(0)
+    context = gx.Context(generator.integers(0, 4, (300, 12)), generator.random((300, 6)) < 0.5)
+    assert gx.analyze(context, attributes="a0").classes == 300
+    with pytest.raises(gx.InputError, match="past the limit of 5,000"):
+        gx.analyze(context)
+
+
+@given(examples())
+def test_any_table_gets_a_report(example):
+    analysis = gx.analyze(gx.Context(example.columns, example.decision, weights=example.weights))
+    assert strict_json(analysis.to_json())["classes"] == len(example.classes())
+    assert max(map(len, str(analysis).splitlines())) <= 80
+
+
 def test_mushrooms(shared):
     report = str(gx.analyze(gx.read(shared("tables/mushrooms.csv"), "type")))
     lines = [line.split() for line in report.splitlines()]
     assert "odor = f p 2,160 1 inf 0.4484".split() in lines
     assert "8,124 objects with 22 attributes, in 8,124 classes" in report
     assert "rank 85" in report
+    assert "Set aside as constant: veil_type" in report

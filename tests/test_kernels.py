@@ -1,5 +1,6 @@
 """Each tuned kernel against the portable one that defines it."""
 
+import collections
 import importlib.util
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from gpuctx import backend
 from gpuctx.backend import HOST, to_host
-from gpuctx.kernels import Fields, portable
+from gpuctx.kernels import Fields, Grouped, portable
 
 
 @pytest.fixture
@@ -182,6 +183,34 @@ def test_bit_gram(tuned, width):
     assert_same([kernels.bit_gram(map(place.put, tiles), width)], [portable.bit_gram(tiles, width)])
 
 
+@pytest.mark.parametrize("groups", [1, 70])
+@pytest.mark.parametrize("size", [None, 3])
+def test_entropies(tuned, groups, size):
+    kernels, place = tuned
+    generator = np.random.default_rng(0)
+    words, weights = (
+        generator.integers(0, 2**64, (200, 2), np.uint64),
+        generator.integers(1, 999, 200),
+    )
+    labels, values = (generator.integers(0, high, 200, np.int32) for high in (groups, 3))
+    offsets, widths = np.array([0, 1, 62, 64, 70]), np.array([1, 2, 2, 5, 18 if groups > 1 else 7])
+
+    def rows(put):
+        decided = put(values) if size else None
+        return Grouped(put(words), put(labels), groups, decided, size or 1, put(weights))
+
+    expected = []
+    for offset, width in zip(offsets.tolist(), widths.tolist(), strict=True):
+        cells = list(zip(labels, (words[:, offset // 64] >> offset % 64) % 2**width, strict=True))
+        owns, sizes = collections.Counter(), collections.Counter()
+        for cell, value, weight in zip(cells, values if size else range(200), weights, strict=True):
+            owns[cell, value] += weight
+            sizes[cell] += weight
+        expected.append(sum(own * np.log(sizes[cell] / own) for (cell, _), own in owns.items()))
+    assert_allclose(portable.entropies(rows(HOST.put), offsets, widths), expected, atol=1e-8)
+    assert_allclose(kernels.entropies(rows(place.put), offsets, widths), expected, atol=1e-8)
+
+
 @pytest.mark.gpu
 def test_tensor_core_counts_are_exact_past_float32():
     from gpuctx.kernels import cuda
@@ -204,4 +233,5 @@ def test_every_cuda_kernel_is_compiled_and_run(emulator, monkeypatch):
     test_sum_rows(tuned, 2)
     test_gram(tuned, False, "C")
     test_bit_gram(tuned, 67)
+    test_entropies(tuned, 1, 3)
     assert emulator.launched == emulator.kernels()

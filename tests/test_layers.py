@@ -7,8 +7,8 @@ import gpuctx
 
 ROOT = Path(gpuctx.__file__).parent
 LAYERS = (
-    "errors names text backend kernels table readers context summaries bayes linear analysis "
-    "report benchmark __init__ cli __main__"
+    "errors names text backend kernels table readers context summaries selection bayes "
+    "roughsets linear analysis report benchmark __init__ cli __main__"
 ).split()
 
 

@@ -4,67 +4,125 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from gpuctx.analysis.importance import importance_of
+from gpuctx.analysis.redundancy import Redundancy, redundancy_of
 from gpuctx.bayes.evidence import attribute_evidence, evidence
-from gpuctx.context.context import as_context
+from gpuctx.context.context import Context, as_context, rows_of
 from gpuctx.errors import InputError
-from gpuctx.linear.pca import PCA, pca
-from gpuctx.summaries.partition import partition
+from gpuctx.linear.pca import PCA
+from gpuctx.roughsets.dependency import dependency_of, shuffled_dependency
+from gpuctx.roughsets.greedy import reduct_of
+from gpuctx.selection.choosing import select_attributes
+from gpuctx.selection.preparation import prepare
+from gpuctx.summaries.partition import partition_rows
 from gpuctx.table import Table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Findings:
+    """Results that need a decision are None without one."""
+
     rows: int
     """The number of objects counted: weighted, and without those left out."""
     left_out: int
     attributes: tuple[str, ...]
     decisions: tuple[str, ...]
     classes: int
-    """The number of classes over all the attributes."""
+    """The number of classes over all the attributes, uncut."""
+    ids: tuple[str, ...]
+    constants: tuple[str, ...]
+    cuts: Mapping[str, tuple[float, ...]]
     examined: tuple[str, ...]
-    """The attributes that the evidence and the components are about."""
-    examined_classes: int
+    """The attributes asked for or, by default, all but the ids and constants."""
     outcomes: tuple[Any, ...]
-    positives: Mapping[Any, int]
-    """The number of objects with each outcome that was asked about."""
-    evidence: Table | None
-    attribute_evidence: Table | None
+    reduct: tuple[str, ...]
     pca: PCA | None
+    redundancy: Redundancy | None
     backend: str
     notes: tuple[str, ...]
+    positives: Mapping[Any, int]
+    """The number of objects with each outcome that was asked about."""
+    selected: tuple[str, ...] | None = None
+    """The attributes whose classes `evidence` has."""
+    was_selected: bool = False
+    selected_classes: int | None = None
+    evidence: Table | None = None
+    attribute_evidence: Table | None = None
+    importance: Table | None = None
+    dependency: float | None = None
+    shuffled_dependency: float | None = None
+    selected_dependency: float | None = None
+    selected_shuffled_dependency: float | None = None
 
 
 def examine(data: Any, outcome: Any, attributes: str | Sequence[str] | None) -> Findings:
-    context = as_context(data)
+    context, automatic = as_context(data), attributes is None
     narrowed = context.select(attributes)
-    everything = partition(context)
-    classes = everything.select(attributes)
-    notes, by_class, by_value, positives = [*context.notes], None, None, {}
+    prepared = prepare(
+        narrowed, cut_decisions=not _is_a_value(outcome, context), cut_ids=not automatic
+    )
+    constants = prepared.constants if automatic else ()
+    set_aside = {*prepared.ids, *constants}
+    examined = tuple(name for name in narrowed.attributes if name not in set_aside)
+    classes = prepared.classes.select(examined if set_aside else None)
+    measured = narrowed.select([name for name in narrowed.attributes if name not in prepared.ids])
+
+    notes, positives, about_decision = [*context.notes], {}, dict[str, Any]()
     if context.decisions or outcome is not None:
         chosen = classes.events.find(outcome)
         counts = classes.positives(chosen)
         positives = {classes.outcomes[at]: count for at, count in zip(chosen, counts, strict=True)}
-        by_class, by_value = evidence(classes, outcome), attribute_evidence(classes, outcome)
-        notes += by_class.notes
+        selected = select_attributes(classes) if automatic else examined
+        shown = classes.select(selected)
+        by_class, ranking = evidence(shown, outcome), importance_of(classes, measured)
+        notes += [*by_class.notes, *ranking.notes]
+        about_decision = {
+            "selected": selected,
+            "was_selected": automatic,
+            "selected_classes": len(shown),
+            "evidence": by_class,
+            "attribute_evidence": attribute_evidence(classes, outcome),
+            "importance": ranking,
+            "dependency": dependency_of(classes),
+            "shuffled_dependency": shuffled_dependency(classes),
+            "selected_dependency": dependency_of(shown),
+            "selected_shuffled_dependency": shuffled_dependency(shown),
+        }
+    components = redundancy = None
     try:
-        components = pca(narrowed)
+        components, redundancy = redundancy_of(measured)
         notes += components.notes
-    except InputError as error:  # the evidence stands without them
-        components = None
-        notes.append(f"No principal components: {str(error).rstrip('.')}.")
+    except InputError as error:  # the rest stands without them
+        notes = [note for note in notes if not note.startswith("No linear")]
+        notes.append(f"No linear analysis: {str(error).rstrip('.')}.")
+    every = prepared.uncut_classes if automatic else len(partition_rows(rows_of(context), False))
     return Findings(
         rows=classes.count,
         left_out=classes.left_out,
         attributes=context.attributes,
         decisions=context.decisions,
-        classes=len(everything),
-        examined=narrowed.attributes,
-        examined_classes=len(classes),
+        classes=every,
+        ids=prepared.ids,
+        constants=constants,
+        cuts=prepared.context.cuts,
+        examined=examined,
         outcomes=classes.outcomes,
-        positives=positives,
-        evidence=by_class,
-        attribute_evidence=by_value,
+        reduct=reduct_of(classes),
         pca=components,
+        redundancy=redundancy,
         backend=context.backend,
-        notes=tuple(notes),
+        notes=tuple(dict.fromkeys(notes)),
+        positives=positives,
+        **about_decision,
     )
+
+
+def _is_a_value(outcome: Any, context: Context) -> bool:
+    """Whether the outcome is one of the uncut decision's, which then must stay uncut."""
+    if outcome is None:
+        return False
+    try:
+        partition_rows(rows_of(context.select(()))).events.find(outcome)
+    except InputError:
+        return False
+    return True

@@ -11,6 +11,7 @@ import pyarrow as pa
 from gpuctx.backend import HOST, Array, Place, namespace, place_of, plain_bools, to_host
 from gpuctx.context.levels import (
     Levels,
+    as_numbers,
     find_levels,
     run_of_levels,
     truth_levels,
@@ -21,7 +22,6 @@ from gpuctx.kernels import Kernels
 LONGEST_RUN = 1024  # whole numbers that lie this close are coded by subtraction, with no search
 MOST_VIEWS = 8
 SPARSE_SELECTION = 16  # under one column in this many are copied out of their matrix
-UNITS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 Numbers: TypeAlias = tuple[Sequence[str], Array, np.ndarray | None]
 """Names, a matrix, and which of its columns they are if not all."""
@@ -72,9 +72,13 @@ class ArrayColumns:
         return place_of(self.matrix)
 
     @property
+    def is_bool(self) -> bool:
+        return bool(self.matrix.dtype == self.place.xp.bool)
+
+    @property
     def bits(self) -> int:
         """About how much memory a row takes while a block is encoded."""
-        return len(self.names) * (1 if self.matrix.dtype == self.place.xp.bool else 8)
+        return len(self.names) * (1 if self.is_bool else 8)
 
     def select(self, positions: np.ndarray) -> "ArrayColumns":
         names = tuple(self.names[position] for position in positions.tolist())
@@ -101,8 +105,8 @@ class ArrayColumns:
         return xp.isnan(self.matrix[:, int(self.columns[0])])
 
     def encode(self, kernels: Kernels) -> list[Coded]:
-        xp, everywhere = self.place.xp, np.arange(len(self.names))
-        if self.matrix.dtype == xp.bool:
+        everywhere = np.arange(len(self.names))
+        if self.is_bool:
             levels = [truth_levels(self.nominal)] * len(self.names)
             return [Coded(self.matrix, self.columns, 0 * everywhere, levels, everywhere)]
 
@@ -150,6 +154,7 @@ class ArrowColumn:
     place: Place = HOST  # where its codes and numbers are sent
     coded: Coded | None = None
     bits = 64
+    is_bool = False
 
     @property
     def length(self) -> int:
@@ -158,7 +163,7 @@ class ArrowColumn:
     def select(self, positions: np.ndarray) -> "ArrowColumn":
         return self
 
-    def rows(self, start: int, stop: int, place: Place) -> "Columns":
+    def rows(self, start: int, stop: int, place: Place) -> "ArrayColumns | ArrowColumn":
         values, kind = self.values[start:stop], self.values.type
         whole = pa.types.is_integer(kind) or kind == pa.bool_()
         if pa.types.is_floating(kind) or (whole and not values.null_count):
@@ -208,18 +213,51 @@ class ArrowColumn:
         return Coded.single(self.place.put(codes), levels)
 
     def numbers(self) -> Iterator[Numbers]:
-        """Yield the column as float64, with NaN for null. Dates and times count in seconds."""
-        values, kind, per_second = self.values, self.values.type, 1.0
-        if pa.types.is_temporal(kind):
-            if pa.types.is_date(kind):
-                values = values.cast(pa.timestamp("ms"))
-            per_second = UNITS_PER_SECOND[values.type.unit]
-            values = values.cast(pa.int64() if values.type.bit_width == 64 else pa.int32())
-        numbers = values.cast(pa.float64(), safe=False).to_numpy() / per_second
-        yield self.names, self.place.put(numbers[:, None]), None
+        yield self.names, self.place.put(as_numbers(self.values)[:, None]), None
 
 
-Columns: TypeAlias = ArrayColumns | ArrowColumn
+@dataclass(frozen=True)
+class CutColumn:
+    """One column of numbers, seen as the intervals that they fall in."""
+
+    source: ArrayColumns | ArrowColumn
+    levels: Levels
+    nominal: bool = True
+    bits = 64
+    is_bool = False
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.source.names
+
+    @property
+    def length(self) -> int:
+        return self.source.length
+
+    @property
+    def place(self) -> Place:
+        return self.source.place
+
+    def select(self, positions: np.ndarray) -> "CutColumn":
+        return self
+
+    def rows(self, start: int, stop: int, place: Place) -> "CutColumn":
+        return replace(self, source=self.source.rows(start, stop, place))
+
+    def missing(self) -> Array | None:
+        return self.source.missing()
+
+    def encode(self, kernels: Kernels) -> list[Coded]:
+        (_, matrix, _), cuts, xp = next(self.numbers()), self.levels.cuts or (), self.place.xp
+        numbers = xp.astype(matrix[:, 0], xp.float64)
+        codes = xp.searchsorted(self.place.put(np.array([*cuts, np.inf])), numbers)
+        return [Coded.single(xp.where(xp.isnan(numbers), len(cuts) + 1, codes), self.levels)]
+
+    def numbers(self) -> Iterator[Numbers]:
+        return self.source.numbers()
+
+
+Columns: TypeAlias = ArrayColumns | ArrowColumn | CutColumn
 
 
 def names_of(groups: Sequence[Columns]) -> tuple[str, ...]:

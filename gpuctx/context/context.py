@@ -2,14 +2,15 @@
 
 import copy
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gpuctx.backend import HOST, Array, is_array, place_of, working_place
-from gpuctx.context.columns import Columns, names_of, select_columns
+from gpuctx.context.columns import Columns, CutColumn, names_of, select_columns
+from gpuctx.context.intervals import cut_columns
 from gpuctx.context.keys import concatenate
 from gpuctx.context.labels import class_labels
 from gpuctx.context.outcomes import Outcomes, occurring_values
@@ -103,6 +104,12 @@ class Context:
         return self._rows.length, len(self.attributes)
 
     @property
+    def cuts(self) -> dict[str, tuple[float, ...]]:
+        """The cuts of each column that `discretize` has cut. Give them to it to cut new rows."""
+        groups = self._rows.attributes + self._rows.decisions
+        return {g.names[0]: g.levels.cuts or () for g in groups if isinstance(g, CutColumn)}
+
+    @property
     def backend(self) -> str:
         return "cuda" if self._rows.place.is_cuda else "cpu"
 
@@ -171,6 +178,14 @@ def _given_decisions(decision: Any, source: Source) -> tuple[Columns, ...]:
 def as_context(data: Any) -> Context:
     """Return a context as it is, and whatever a context takes as one with no decision."""
     return data if isinstance(data, Context) else Context(data)
+
+
+def with_cuts(context: Context, cuts: Mapping[str, Sequence[float]]) -> Context:
+    """Return a context in which these attributes or decisions are cut into intervals."""
+    rows, cut = context._rows, copy.copy(context)
+    attributes, decisions = (cut_columns(g, cuts) for g in (rows.attributes, rows.decisions))
+    cut._rows, cut._outcomes = replace(rows, attributes=attributes, decisions=decisions), None
+    return cut
 
 
 def rows_of(data: Any) -> Rows:

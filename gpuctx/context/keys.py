@@ -80,6 +80,12 @@ class Keys:
         bits = self.bits(int(self.layout.offsets[column]), int(self.layout.widths[column]))
         return xp.astype(bits, xp.int32)
 
+    def code_matrix(self) -> np.ndarray:
+        """Return every column's codes, of keys on the host."""
+        word_of, shifts = np.divmod(self.layout.offsets, WORD_BITS)
+        masks = ((1 << self.layout.widths) - 1).astype(np.uint64)
+        return np.asarray((self.words[:, word_of] >> shifts.astype(np.uint64)) & masks)
+
     def distinct(self, kernels: Kernels | None = None) -> tuple["Keys", Array, Array]:
         """Return the distinct keys in order of appearance, each row's, and each one's first row."""
         if len(self) > MAX_GROUPED_ROWS:

@@ -12,6 +12,8 @@ from gpuctx.errors import InputError
 from gpuctx.readers.cells import tidy_text
 from gpuctx.text import MISSING
 
+UNITS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
 
 @dataclass(frozen=True, eq=False)
 class Levels:
@@ -20,6 +22,7 @@ class Levels:
     values: pa.Array
     nominal: bool = False
     ordered: bool = False  # shown in this order, as a categorical's are, instead of sorted
+    cuts: tuple[float, ...] | None = None  # if these are intervals of numbers
 
     def __len__(self) -> int:
         return len(self.values)
@@ -83,6 +86,18 @@ def _encode(values: pa.Array) -> tuple[np.ndarray, Levels]:
     return encoded.indices.to_numpy(), Levels(encoded.dictionary)
 
 
+def as_numbers(values: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """Return float64, with NaN for null. Dates and times count in seconds."""
+    per_second = 1.0
+    if pa.types.is_temporal(values.type):
+        if pa.types.is_date(values.type):
+            values = values.cast(pa.timestamp("ms"))
+        per_second = UNITS_PER_SECOND[values.type.unit]
+        values = values.cast(pa.int64() if values.type.bit_width == 64 else pa.int32())
+    numbers = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return np.asarray(numbers / per_second)
+
+
 def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
@@ -90,6 +105,8 @@ def is_text(kind: pa.DataType) -> bool:
 def unite(name: str, parts: Sequence[Levels]) -> tuple[Levels, list[np.ndarray | None]]:
     """Match levels by value. Return their union, and each part's new codes if they change."""
     first = parts[0]
+    if any(part.cuts != first.cuts for part in parts):
+        raise InputError(f"column {name!r} is cut differently in the two tables; use the same cuts")
     if all(
         part is first or (part.nominal == first.nominal and part.values.equals(first.values))
         for part in parts

@@ -2,13 +2,14 @@
 
 from gpuctx.backend import HOST, Place
 from gpuctx.kernels import portable
-from gpuctx.kernels.interface import MAX_GROUPED_ROWS, WORD_BITS, Fields, Kernels, Tile
+from gpuctx.kernels.interface import MAX_GROUPED_ROWS, WORD_BITS, Fields, Grouped, Kernels, Tile
 
 __all__ = [
     "CELLS_FOR_EACH_ROW",
     "MAX_GROUPED_ROWS",
     "WORD_BITS",
     "Fields",
+    "Grouped",
     "Kernels",
     "Tile",
     "choose",

@@ -44,6 +44,18 @@ class Fields:
 
 
 @dataclass(frozen=True)
+class Grouped:
+    """Packed rows, each with a group, a decision value and an int64 weight."""
+
+    words: Array
+    labels: Array  # int32
+    groups: int
+    values: Array | None  # int32; None means that each row has a value of its own
+    size: int  # of the decision, in values
+    weights: Array
+
+
+@dataclass(frozen=True)
 class Kernels:
     """The functions that touch rows, and the sizes that suit them."""
 
@@ -56,6 +68,7 @@ class Kernels:
     sum_rows: Callable[[Array, int, Array], Array]
     gram: Callable[[Iterable[Tile], Array], tuple[Array, Array]]
     bit_gram: Callable[[Iterable[Array], int], Array]
+    entropies: Callable[[Grouped, np.ndarray, np.ndarray], np.ndarray]
     threads: int = 1
     block_rows: int = 2**20
     block_bits: int = 2**30  # of encoded cells in a block

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from gpuctx.backend import Array, Place, namespace, place_of, plain_bools
-from gpuctx.kernels.interface import WORD_BITS, Fields, Kernels, Tile
+from gpuctx.backend import Array, Place, namespace, place_of, plain_bools, to_host
+from gpuctx.kernels.interface import WORD_BITS, Fields, Grouped, Kernels, Tile
 
 
 def ranges(matrix: Array) -> tuple[Array, Array, Array]:
@@ -116,4 +116,40 @@ def bit_gram(tiles: Iterable[Array], width: int) -> Array:
     return products
 
 
-KERNELS = Kernels("portable", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram)
+def entropies(rows: Grouped, offsets: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """Return N · H(value | group, field) for each field, in nats, on the host."""
+    place = place_of(rows.words)
+    xp, length, found = place.xp, rows.words.shape[0], [np.zeros(0)]
+
+    def totals(cells: Array, weights: Array) -> tuple[Array, Array]:
+        """Return the cells numbered from 0, and the weight of the cell that each entry is in."""
+        distinct, numbers = xp.unique_inverse(cells)
+        return numbers, xp.take(
+            sum_rows(numbers, distinct.shape[0], weights[:, None])[:, 0], numbers
+        )
+
+    step = max(1, min(2**16 // length, 2**30 // rows.groups))  # fields at a time
+    for start in range(0, len(offsets), step):
+        word_of, shifts = np.divmod(offsets[start : start + step], WORD_BITS)
+        masks, shape = (1 << widths[start : start + step]) - 1, (length, len(shifts))
+
+        def spread(column: Array, shape: tuple[int, int] = shape) -> Array:
+            return xp.reshape(xp.broadcast_to(xp.astype(column, xp.int64)[:, None], shape), (-1,))
+
+        bits = xp.take(rows.words, place.put(word_of), axis=1) >> place.put(
+            shifts.astype(np.uint64)
+        )
+        codes = xp.astype(bits & place.put(masks.astype(np.uint64)), xp.int64)
+        cells = xp.reshape(codes * shape[1] + place.arange(shape[1]), (-1,))
+        own = weights = spread(rows.weights)
+        numbers, sizes = totals(cells * rows.groups + spread(rows.labels), weights)
+        if rows.values is not None:
+            _, own = totals(numbers * rows.size + spread(rows.values), weights)
+        weights, sizes, own = (xp.astype(counts, xp.float64) for counts in (weights, sizes, own))
+        found.append(to_host(xp.sum(xp.reshape(weights * xp.log(sizes / own), shape), axis=0)))
+    return np.concatenate(found)
+
+
+KERNELS = Kernels(
+    "portable", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram, entropies
+)

@@ -21,9 +21,9 @@ class NamedMatrix:
     notes: tuple[str, ...]
 
 
-def covariance_of(summary: Moments) -> tuple[Features, Array, np.ndarray]:
+def covariance_of(summary: Moments, decisions: bool = False) -> tuple[Features, Array, np.ndarray]:
     """Return the attributes' columns, their covariance matrix, and its diagonal on the host."""
-    features = Features.of(summary.comoments)
+    features = Features.of(summary.comoments, decisions)
     with np.errstate(all="ignore"):
         comoments = summary.comoments.refilled(features.moves)
         matrix = features.from_terms(features.from_terms(comoments).T)

@@ -1,7 +1,7 @@
 """The columns that linear analysis sees: one for each number, and one for each common level."""
 
 import collections
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from gpuctx.backend import Array, place_of
 from gpuctx.context.block import Block
 from gpuctx.context.levels import Levels, unite
+from gpuctx.context.rows import Rows
 from gpuctx.errors import InputError, listing
 from gpuctx.kernels import Tile
 from gpuctx.kernels.portable import side_by_side
@@ -48,7 +49,8 @@ class Features:
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, means: Means) -> "Features":
+    def of(cls, means: Means, decisions: bool = False) -> "Features":
+        """Return the attributes' columns, followed by the decisions' if asked."""
         if means.count < 2:
             raise InputError("variances need at least 2 rows, and there is only 1")
         found: dict[str, dict[int, int]] = collections.defaultdict(dict)
@@ -58,7 +60,7 @@ class Features:
         columns, sources, nominal = [], [], {}
         owners: list[str] = []
         pools: list[np.ndarray] = []
-        for name in means.attributes:
+        for name in means.attributes + (means.decisions if decisions else ()):
             if name in means.omitted:
                 continue
             terms = found[name]
@@ -82,7 +84,7 @@ class Features:
         notes = _notes(
             means, nominal, {n: int(sizes[t[GAP]]) for n, t in found.items() if GAP in t}
         )
-        if not columns:
+        if not columns or owners[0] not in means.attributes:
             raise InputError(" ".join(["there is no attribute to measure.", *notes]))
 
         moves = means.offsets * reciprocal(means.present())
@@ -136,6 +138,12 @@ class Features:
                     raise InputError(f"column {name!r} holds an infinite number; mend it")
                 values = xp.where(xp.isnan(values), 0.0, values)
             yield [values], weights
+
+    def map_rows(self, rows: Rows, function: Callable[[Array], Array]) -> Array:
+        """Apply a function to every row's centred values, whatever its weight or decision."""
+        rows = replace(rows, decisions=(), weights=None, place=rows.home)
+        visits = rows.visit(lambda block: [function(tile) for (tile,), _ in self.centred(block)])
+        return rows.home.xp.concat([tile for visit in visits for tile in visit.result or ()])
 
     def _panels(self, block: Block) -> Iterator[Panel]:
         for group in block.attributes:

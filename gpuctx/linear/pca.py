@@ -7,20 +7,15 @@ from typing import Any
 import numpy as np
 
 from gpuctx.backend import Array, Place, is_array, place_of, to_host
-from gpuctx.context.block import Block
-from gpuctx.context.columns import names_of, select_columns
-from gpuctx.context.context import Context, as_context, rows_of
+from gpuctx.context.context import Context, as_context, rows_of, with_cuts
 from gpuctx.context.rows import Rows
 from gpuctx.errors import InputError, listing
 from gpuctx.linear.covariance import covariance_of
-from gpuctx.linear.features import KEPT_LEVELS, Features, reciprocal
-from gpuctx.names import find_names
-from gpuctx.summaries.comoments import check_terms
-from gpuctx.summaries.measuring import block_means, check_finite
+from gpuctx.linear.features import Features, reciprocal
+from gpuctx.linear.wide import covariance_root
 from gpuctx.summaries.moments import Moments, moments
 from gpuctx.text import grid, plural
 
-ALWAYS_BY_COLUMNS = 256  # up to this many columns, their own matrix is small whatever the rows
 SIGN_TIE = 1e-8  # entries this close in size, as a share, are tied
 
 
@@ -43,6 +38,11 @@ class PCA:
         return self._features.columns
 
     @property
+    def owners(self) -> tuple[str, ...]:
+        """The attribute of each column."""
+        return self._features.owners
+
+    @property
     def notes(self) -> tuple[str, ...]:
         return self._features.notes
 
@@ -60,12 +60,8 @@ class PCA:
         factors = to_host(self.components).T * self._scales[:, None]
         if whiten:
             factors = factors * reciprocal(np.sqrt(to_host(self.variances)))
-        xp, projection = rows.home.xp, rows.home.put(factors)
-
-        def scores(block: Block) -> list[Array]:
-            return [values @ projection for (values,), _ in self._features.centred(block)]
-
-        return xp.concat([tile for visit in rows.visit(scores) for tile in visit.result or ()])
+        projection = rows.home.put(factors)
+        return self._features.map_rows(rows, lambda centred: centred @ projection)
 
     def inverse_transform(self, scores: Array, whiten: bool = False) -> Array:
         """Return the values of `columns` that scores stand for."""
@@ -91,8 +87,9 @@ class PCA:
         context, needed = as_context(data), self._features.attributes
         if lacking := sorted(set(needed) - set(context.attributes)):
             raise InputError(f"the rows to transform lack these columns: {listing(lacking)}")
-        rows = rows_of(context.select(needed))
-        return replace(rows, decisions=(), weights=None, place=rows.home)
+        fitted = {name: found.levels.cuts for name, found in self._features.nominal.items()}
+        cuts = {name: points for name, points in fitted.items() if points is not None}
+        return rows_of(with_cuts(context.select(needed), cuts))
 
     def __repr__(self) -> str:
         variances, ratios = to_host(self.variances)[:10], to_host(self.variance_ratios)[:10]
@@ -110,12 +107,12 @@ def pca(data: Any, components: int | float | None = None, *, standardize: bool =
             must explain. By default, one for each column or for each row, whichever is fewer.
         standardize: Whether to give each attribute variance 1 first.
     """
-    _check_components(components)
+    check_components(components)
     if isinstance(data, Moments):
         return _by_columns(data, components, standardize)
     context = as_context(data)
     rows = rows_of(context)
-    if (wide := _wide_block(rows)) is None:
+    if (wide := covariance_root(rows)) is None:
         found = _by_columns(moments(context, decisions=False), components, standardize)
     else:
         found = _finished(*_by_rows(*wide, standardize), components, rows.home, context.attributes)
@@ -132,55 +129,30 @@ def _by_columns(summary: Moments, components: int | float | None, standardize: b
 
     eigenvalues, eigenvectors = place.xp.linalg.eigh(covariance)
 
-    spectrum = _spectrum(eigenvalues, len(scales))[: features.count]
+    spectrum = spectrum_of(eigenvalues, len(scales))[: features.count]
     directions = place.xp.flip(eigenvectors, axis=1).T
     attributes = summary.comoments.attributes
     return _finished(features, scales, spectrum, directions, components, summary.home, attributes)
 
 
-def _wide_block(rows: Rows) -> tuple[Block, Features] | None:
-    """Return the table as one block, with its features, if they outnumber its rows."""
-    fewest = max(rows.length, ALWAYS_BY_COLUMNS)
-    most = sum(len(g.names) * (KEPT_LEVELS + 1 if g.nominal else 1) for g in rows.attributes)
-    if most <= fewest:
-        return None
-    block = replace(rows.block(0, rows.length, rows.kernels()), decisions=())
-    if block.is_empty:
-        return None
-    with np.errstate(all="ignore"):
-        features = Features.of(block_means(block))
-    if len(features.columns) <= fewest:
-        return None
-    measured = find_names(features.attributes, names_of(block.attributes), "attribute")
-    return replace(block, attributes=select_columns(block.attributes, measured)), features
-
-
 def _by_rows(
-    block: Block, features: Features, standardize: bool
+    features: Features, matrix: Array, variances: np.ndarray, standardize: bool
 ) -> tuple[Features, np.ndarray, np.ndarray, Array]:
     """Find the components from the rows' Gram matrix, which has the same non-zero eigenvalues."""
-    check_terms(block.length)
-    place = block.place
+    place = place_of(matrix)
     xp = place.xp
-    matrix = xp.concat([place.put(values) for (values,), _ in features.centred(block)])
-    if block.weights is not None:
-        matrix *= xp.sqrt(xp.astype(block.kept(block.weights), xp.float64))[:, None]
-    matrix /= (features.count - 1) ** 0.5
-    with np.errstate(all="ignore"):
-        variances = to_host(xp.sum(matrix * matrix, axis=0))
-    check_finite(features.owners, variances)
     scales = features.standard_scales(variances) if standardize else np.ones(len(variances))
     matrix *= place.put(scales)
 
     eigenvalues, eigenvectors = xp.linalg.eigh(matrix @ matrix.T)
 
-    spectrum = _spectrum(eigenvalues, matrix.shape[0])
+    spectrum = spectrum_of(eigenvalues, matrix.shape[0])
     spanning = matrix.T @ (xp.flip(eigenvectors, axis=1) * place.put(reciprocal(np.sqrt(spectrum))))
     # QR fills in the null directions, and mends what rounding took from the small ones.
     return features, scales, spectrum, xp.linalg.qr(spanning)[0].T
 
 
-def _spectrum(eigenvalues: Array, size: int) -> np.ndarray:
+def spectrum_of(eigenvalues: Array, size: int) -> np.ndarray:
     """Return eigenvalues largest first, with 0 for those that rounding alone could give."""
     values = to_host(eigenvalues)[::-1]
     noise = values[0] * 4 * max(size, 32) * np.finfo(np.float64).eps
@@ -198,15 +170,23 @@ def _finished(
 ) -> PCA:
     rank = int(np.count_nonzero(spectrum))
     ratios = spectrum / spectrum.sum() if rank else np.full(len(spectrum), np.nan)
-    if components is None:
-        kept = len(spectrum)
-    elif not isinstance(components, numbers.Integral):
-        kept = min(rank, int(np.searchsorted(np.cumsum(ratios), components - 1e-12)) + 1)
-    elif (kept := int(components)) > len(spectrum):
-        raise InputError(f"there are only {plural(len(spectrum), 'component')}, not {kept:,}")
+    kept = components_kept(spectrum, components)
     variances, ratios = home.put(spectrum[:kept]), home.put(ratios[:kept])
     signed = home.put(_with_largest_entry_positive(directions[:kept, :]))
     return PCA(variances, ratios, signed, rank, features, scales, attributes)
+
+
+def components_kept(spectrum: np.ndarray, components: int | float | None) -> int:
+    if components is None:
+        return len(spectrum)
+    if not isinstance(components, numbers.Integral):
+        wanted = (components - 1e-12) * spectrum.sum()
+        return min(
+            int(np.count_nonzero(spectrum)), int(np.searchsorted(spectrum.cumsum(), wanted)) + 1
+        )
+    if int(components) > len(spectrum):
+        raise InputError(f"there are only {plural(len(spectrum), 'component')}, not {components:,}")
+    return int(components)
 
 
 def _with_largest_entry_positive(directions: Array) -> Array:
@@ -219,7 +199,7 @@ def _with_largest_entry_positive(directions: Array) -> Array:
     return directions * xp.sign(xp.take_along_axis(directions, earliest, axis=1)) + 0.0
 
 
-def _check_components(components: Any) -> None:
+def check_components(components: Any) -> None:
     is_count = isinstance(components, numbers.Integral) and int(components) >= 1
     is_share = isinstance(components, numbers.Real) and 0 < float(components) <= 1
     if isinstance(components, bool) or not (components is None or is_count or is_share):

@@ -22,10 +22,13 @@ class Analysis(Findings):
 def analyze(
     context: Any, outcome: Any = None, *, attributes: str | Sequence[str] | None = None
 ) -> Analysis:
-    """Return the classes, the strongest evidence and the principal components. Print the result.
+    """Return what matters, the strongest evidence and what is redundant. Print the result.
+
+    Numbers are cut into intervals, and ids and constants are set aside.
 
     Args:
         outcome: One of the context's outcomes, or None for all.
-        attributes: The attributes to examine, or None for all.
+        attributes: The attributes to examine, whose classes are then shown. By default all are
+            examined, and the classes are those of `select_attributes`.
     """
     return Analysis(**vars(examine(context, outcome, attributes)))

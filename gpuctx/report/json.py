@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import asdict
 from typing import Any
 
 from gpuctx.analysis.findings import Findings
@@ -44,7 +45,18 @@ def findings_as_json(findings: Findings) -> str:
                 {"outcome": name, "rows": count, "prior": count / findings.rows}
                 for name, count in findings.positives.items()
             ],
+            "ids": findings.ids,
+            "constants": findings.constants,
+            "cuts": dict(findings.cuts),
             "examined": findings.examined,
+            "selected": findings.selected,
+            "importance": None if findings.importance is None else records(findings.importance),
+            "dependency": findings.dependency,
+            "shuffled_dependency": findings.shuffled_dependency,
+            "selected_dependency": findings.selected_dependency,
+            "selected_shuffled_dependency": findings.selected_shuffled_dependency,
+            "reduct": findings.reduct,
+            "redundancy": None if findings.redundancy is None else asdict(findings.redundancy),
             **_strongest("evidence", findings.evidence),
             **_strongest("attribute_evidence", findings.attribute_evidence),
             "pca": None if findings.pca is None else _components(findings.pca),

@@ -1,8 +1,7 @@
 """The analysis as plain text, 80 columns wide."""
 
-import shlex
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -16,7 +15,12 @@ from gpuctx.text import grid, label, plural, printable
 WIDTH = 80
 SHOWN_ROWS = 10
 SHOWN_COMPONENTS = 5
+SHOWN_REPEATS = 5
 
+IMPORTANCE_LEGEND = (
+    "Gain is the share of the decision's uncertainty that the attribute removes by itself, for "
+    "rows left out. Linear share is its part of R². Significance is how far γ falls without it."
+)
 LEGEND = (
     "P is the outcome's probability where the condition holds. LS multiplies the outcome's odds "
     "where it holds, and LN where it does not; 1 means no bearing. Rows are ranked by information, "
@@ -25,15 +29,16 @@ LEGEND = (
 
 
 def describe(findings: Findings) -> str:
-    sections = [_overview(findings)]
-    if findings.evidence is not None and findings.attribute_evidence is not None:
-        values = _strongest(findings.attribute_evidence, findings)
-        sections += [_outcomes(findings), _values(values), _classes(findings, values)]
+    sections = [_overview(findings), _preparation(findings)]
+    if findings.decisions:
+        sections += [_outcomes(findings), _importance(findings), _values(findings)]
+        sections.append(_classes(findings))
+    sections += [_rough_sets(findings), _redundancy(findings)]
     if findings.pca is not None:
         sections.append(_components(findings.pca))
     if findings.notes:
         sections.append(_notes(findings))
-    return "\n\n".join("\n".join(section) for section in sections)
+    return "\n\n".join(filter(None, map("\n".join, sections)))
 
 
 def _wrapped(text: str, bullet: str = "") -> str:
@@ -50,13 +55,93 @@ def _overview(findings: Findings) -> Iterator[str]:
     classes = plural(findings.classes, "class")
     yield _wrapped(f"{objects} with {plural(attributes, 'attribute')}, in {classes} of equal rows.")
     yield f"Backend: {findings.backend}"
-    if findings.examined != findings.attributes:
-        yield _wrapped(
-            f"What follows is about {listing(findings.examined, 10) or 'no attribute'}, "
-            f"with {plural(findings.examined_classes, 'class')}."
-        )
     if not findings.decisions:
         yield "No decision was named, so there is no evidence to weigh."
+
+
+def _preparation(findings: Findings) -> Iterator[str]:
+    steps, cuts = [], {name: _cut_points(points) for name, points in findings.cuts.items()}
+    if findings.ids:
+        steps.append(f"Set aside as ids, with hardly a repeat: {listing(findings.ids, 10)}.")
+    if findings.constants:
+        steps.append(f"Set aside as constant: {listing(findings.constants, 10)}.")
+    if len(findings.examined + findings.ids + findings.constants) < len(findings.attributes):
+        steps.append(f"Examined only: {listing(findings.examined, 10) or 'no attribute'}.")
+    for name in findings.decisions:
+        if name in cuts:
+            steps.append(
+                f"Cut the decision {name} at {cuts.pop(name)}. --nominal keeps its values."
+            )
+    first = [name for name in findings.selected or () if name in cuts]
+    shown = list(dict.fromkeys([*first, *cuts]))[:SHOWN_ROWS]
+    steps += [f"Cut {name} at {cuts.pop(name)}." for name in shown]
+    if cuts:
+        steps.append(f"Cut these too, where --json shows: {listing(cuts, 10)}.")
+    if steps:
+        yield _heading("What was done to the data")
+        yield from (_wrapped(step, bullet="- ") for step in steps)
+
+
+def _cut_points(points: Sequence[float]) -> str:
+    if len(points) > 6:
+        return f"{len(points)} points from {label(points[0])} to {label(points[-1])}"
+    return listing(map(label, points)) or "no point"
+
+
+def _importance(findings: Findings) -> Iterator[str]:
+    assert findings.importance is not None
+    if not len(findings.importance):
+        return
+    yield _heading("Attributes that matter")
+    top = findings.importance.sort(["gain", "mutual_information"], descending=True).head(SHOWN_ROWS)
+    names = "attribute", "gain", "linear_share", "significance"
+    lines = [
+        (name, *(round(share, 3) for share in shares), "yes" * (name in (findings.selected or ())))
+        for name, *shares in zip(*(to_host(top[name]).tolist() for name in names), strict=True)
+    ]
+    yield grid(["attribute", "gain", "linear share", "significance", "selected"], lines, WIDTH)
+    yield "\n" + _wrapped(IMPORTANCE_LEGEND)
+
+
+def _rough_sets(findings: Findings) -> Iterator[str]:
+    if not findings.examined:
+        return
+    yield _heading("How few attributes lose nothing")
+    kept = "every class apart"
+    if findings.dependency is not None and findings.shuffled_dependency is not None:
+        real, by_chance, kept = findings.dependency, findings.shuffled_dependency, "the γ of all"
+        verdict = " So it shows that rows differ, not that they predict." * (
+            by_chance > 0.8 * real > 0
+        )
+        yield _wrapped(
+            f"The dependency γ, the share of objects whose class has one decision, is {real:.3f}. "
+            f"With the decisions shuffled it would be {by_chance:.3f}.{verdict}"
+        )
+        if findings.was_selected and findings.selected:
+            yield _wrapped(
+                f"By the selected attributes alone, γ is {findings.selected_dependency:.3f}, "
+                f"and would be {findings.selected_shuffled_dependency:.3f} if shuffled."
+            )
+    yield _wrapped(
+        f"A reduct, {len(findings.reduct):,} of {plural(len(findings.examined), 'attribute')}, "
+        f"keeps {kept}: {listing(findings.reduct, 20) or 'none is needed'}."
+    )
+
+
+def _redundancy(findings: Findings) -> Iterator[str]:
+    if (found := findings.redundancy) is None:
+        return
+    yield _heading("Redundancy")
+    short = [formula for formula in found.formulas if len(formula.coefficients) <= 4][
+        :SHOWN_REPEATS
+    ]
+    yield from (_wrapped(str(formula), bullet="- ") for formula in short)
+    if others := [formula.column for formula in found.formulas[len(short) :]]:
+        yield _wrapped(f"Exact sums of other columns: {listing(others, 6)}.", bullet="- ")
+    for first, second, correlation in found.pairs[:SHOWN_REPEATS]:
+        yield _wrapped(f"{first} and {second} have correlation {correlation:.3f}.", bullet="- ")
+    if not found.formulas and not found.pairs:
+        yield "No attribute is linear in the others, and no two are close to it."
 
 
 def _outcomes(findings: Findings) -> Iterator[str]:
@@ -87,36 +172,33 @@ def _evidence_grid(table: Table) -> str:
     names = "condition", "outcome", "support", "probability", "ls", "ln"
     columns = [to_host(table[name]).tolist() for name in names]
     if "first_row" in table.columns:  # so that a long condition wraps between its clauses
-        columns[0] = [condition.replace(" = ", "=") for condition in columns[0]]
+        columns[0] = [condition.replace(" = ", "=").replace(", ", ",") for condition in columns[0]]
     columns[1] = list(map(label, columns[1]))
     header = ["condition", "outcome", "objects", "P", "LS", "LN"]
     return grid(header, zip(*columns, strict=True), WIDTH)
 
 
-def _values(strongest: Table) -> Iterator[str]:
+def _values(findings: Findings) -> Iterator[str]:
+    assert findings.attribute_evidence is not None
+    strongest = _strongest(findings.attribute_evidence, findings)
     yield _heading("Attribute values that bear most on the decision")
     yield _evidence_grid(strongest)
     if len(strongest):
         yield "\n" + _wrapped(LEGEND)
 
 
-def _classes(findings: Findings, values: Table) -> Iterator[str]:
-    assert findings.evidence is not None
+def _classes(findings: Findings) -> Iterator[str]:
+    assert findings.evidence is not None and findings.selected_classes is not None
     yield _heading("Classes that bear most on the decision")
-    if findings.examined_classes < findings.rows:
-        yield _evidence_grid(_strongest(findings.evidence, findings))
-    if 2 * findings.examined_classes > findings.rows:
-        how_many = (
-            "Every class has"
-            if findings.examined_classes == findings.rows
-            else "Classes average under"
-        )
-        size = "one object" if findings.examined_classes == findings.rows else "two objects"
-        yield _wrapped(f"{how_many} {size}, too few for their ratios to mean much.")
-        leading = list(dict.fromkeys(values["attribute"]))[:2]
-        if 0 < len(leading) < len(findings.examined):
-            option = f"--attributes {shlex.quote(','.join(leading))}"
-            yield _wrapped(f"Fewer attributes give larger classes: try {option}")
+    if not findings.selected:
+        yield _wrapped("No attribute, and no pair, predicts the decision better than chance would.")
+        return
+    how = "Selected, for how well they predict rows left out" if findings.was_selected else "By"
+    classes = plural(findings.selected_classes, "class")
+    yield _wrapped(f"{how}: {listing(findings.selected, 10)} ({classes}).")
+    yield _evidence_grid(_strongest(findings.evidence, findings))
+    if 2 * findings.selected_classes > findings.rows:
+        yield "These classes are too small for their ratios to mean much."
 
 
 def _components(found: PCA) -> Iterator[str]:

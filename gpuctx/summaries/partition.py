@@ -6,8 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from gpuctx.backend import Array, Place, place_of
+from gpuctx.context.block import Block
 from gpuctx.context.context import as_context, rows_of
 from gpuctx.context.outcomes import Outcomes
+from gpuctx.context.rows import Rows
 from gpuctx.names import find_names
 from gpuctx.summaries.fold import fold
 from gpuctx.summaries.indicator import row_sums
@@ -36,6 +38,10 @@ class Partition:
     @property
     def attributes(self) -> tuple[str, ...]:
         return self.tally.classes.names
+
+    @property
+    def decisions(self) -> tuple[str, ...]:
+        return self.tally.decisions.names
 
     @property
     def outcomes(self) -> tuple[Any, ...]:
@@ -124,6 +130,14 @@ def partition(context: Any, attributes: str | Sequence[str] | None = None) -> Pa
     """Group the objects of a context, or the classes of a partition, by identical attributes."""
     if isinstance(context, Partition):
         return context.select(attributes)
-    rows = rows_of(as_context(context).select(attributes))
-    tally, left_out = fold(rows, tally_block, merge_tallies, FAN_IN)
+    return partition_rows(rows_of(as_context(context).select(attributes)))
+
+
+def partition_rows(rows: Rows, decisions: bool = True) -> Partition:
+    """Rows that miss a decision are left out, whether or not the decisions are counted."""
+
+    def count(block: Block) -> Tally:
+        return tally_block(block if decisions else replace(block, decisions=()))
+
+    tally, left_out = fold(rows, count, merge_tallies, FAN_IN)
     return Partition(tally, rows.length, left_out, rows.home)

@@ -2,13 +2,14 @@
 
 from gpuctx.backend import cpu_threads
 from gpuctx.kernels.cpu.counting import sum_rows, tally
+from gpuctx.kernels.cpu.entropy import entropies
 from gpuctx.kernels.cpu.grouping import factorize, group
 from gpuctx.kernels.cpu.packing import pack, ranges
 from gpuctx.kernels.cpu.products import bit_gram, gram
 from gpuctx.kernels.interface import Kernels
 
 KERNELS = Kernels(
-    "cpu", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram,
+    "cpu", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram, entropies,
     threads=cpu_threads(),
     float_tile_cells=2**18,
     bit_tile_cells=2**24,

@@ -6,12 +6,15 @@ import functools
 import cupy as cp
 
 from gpuctx.kernels.cuda.counting import sum_rows, tally
+from gpuctx.kernels.cuda.entropy import entropies
 from gpuctx.kernels.cuda.grouping import factorize, group
 from gpuctx.kernels.cuda.packing import pack, ranges
 from gpuctx.kernels.cuda.products import bit_gram, gram
 from gpuctx.kernels.interface import WORD_BITS, Kernels
 
-KERNELS = Kernels("cuda", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram)
+KERNELS = Kernels(
+    "cuda", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram, entropies
+)
 
 
 @functools.cache

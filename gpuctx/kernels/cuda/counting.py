@@ -11,7 +11,7 @@ MOST_COPIES = 1024
 SHARED_CELLS = 4096
 
 
-def _copies(rows: int, cells: int) -> int:
+def copies_for(rows: int, cells: int) -> int:
     """Return how many copies of the counts threads share, lest they all queue for a few cells."""
     wanted = max(1, min(MOST_COPIES, min(rows, SPREAD_CELLS) // cells))
     return 1 << (wanted.bit_length() - 1)
@@ -27,7 +27,7 @@ def tally(
 ) -> Array:
     rows, cells = len(labels), classes * size
     in_shared_memory = weights is None and cells <= SHARED_CELLS
-    copies = 1 if in_shared_memory else _copies(rows, cells)
+    copies = 1 if in_shared_memory else copies_for(rows, cells)
     spread = cp.zeros(copies * cells, cp.uint64)  # atomic_add has no int64
     labels = cp.ascontiguousarray(labels)
     inputs = [
@@ -83,7 +83,7 @@ def _tally_by_block(
 
 def sum_rows(labels: Array, classes: int, counts: Array) -> Array:
     rows, size = counts.shape
-    copies = _copies(rows * size, classes * size)
+    copies = copies_for(rows * size, classes * size)
     spread = cp.zeros(copies * classes * size, cp.uint64)
     columns = cp.ascontiguousarray(counts.T).reshape(-1)
     sizes = rows, size, classes, copies - 1

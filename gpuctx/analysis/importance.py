@@ -1,0 +1,60 @@
+"""How much each attribute matters, by four measures."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuctx.context.context import Context, as_context
+from gpuctx.errors import InputError, listing
+from gpuctx.linear.regression import System, linear_shares
+from gpuctx.roughsets.dependency import significances
+from gpuctx.selection.grouping import Grouping
+from gpuctx.selection.preparation import prepare
+from gpuctx.selection.scores import Scorer
+from gpuctx.selection.survey import surveys
+from gpuctx.summaries.moments import moments
+from gpuctx.summaries.partition import Partition
+from gpuctx.table import Table, objects
+from gpuctx.text import label
+
+
+def importance(context: Any) -> Table:
+    """Return a row for each attribute, in column order.
+
+    `gain` is the share of the decision's entropy that the attribute removes for rows left out,
+    and `mutual_information` the nats that it removes for the rows themselves. `significance` is
+    how far γ falls without it, and `in_core` whether it falls at all. These see numbers cut into
+    intervals, which `cuts` shows. `linear_share` is its share of R², and sees them uncut.
+    """
+    context = as_context(context)
+    if not context.decisions:
+        raise InputError("importance needs a decision; name one")
+    return importance_of(prepare(context).classes, context)
+
+
+def importance_of(classes: Partition, uncut: Context) -> Table:
+    rows, found = Grouping.of(classes), list(surveys(classes))
+    scorer = Scorer.of(rows.counts())
+    gains = np.array([scorer.score(survey.counts) + scorer.entropy for survey in found])
+    left = rows.entropies(range(len(found)))
+    falls = significances(classes)
+    try:
+        system = System.of(moments(uncut))
+        by_name, notes = linear_shares(system), list(system.features.notes)
+        shares = np.array([by_name.get(name, 0.0) for name in classes.attributes])
+    except InputError as error:  # the other measures stand without it
+        shares, notes = (
+            np.full(len(found), np.nan),
+            [f"No linear shares: {str(error).rstrip('.')}."],
+        )
+    cuts = [survey.levels.cuts for survey in found]
+    columns = {
+        "attribute": objects(classes.attributes),
+        "gain": gains / (scorer.entropy or np.nan),
+        "mutual_information": (scorer.entropy - left).clip(0) / classes.count,
+        "significance": falls,
+        "linear_share": shares,
+        "in_core": falls > 0,
+        "cuts": objects([listing(map(label, points or ()), 1000) for points in cuts]),
+    }
+    return Table.of(columns, classes.home, notes)

@@ -1,0 +1,110 @@
+"""Dropping redundant attributes without losing the decision."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuctx.context.context import Context, as_context
+from gpuctx.errors import listing
+from gpuctx.linear.independence import independent_set
+from gpuctx.linear.regression import System
+from gpuctx.roughsets.discerning import Discerning
+from gpuctx.roughsets.greedy import additions
+from gpuctx.selection.preparation import prepare
+from gpuctx.selection.scores import TIE, earliest_best
+from gpuctx.summaries.comoments import MAX_LEVELS
+from gpuctx.summaries.moments import Moments, moments
+from gpuctx.summaries.partition import Partition
+
+ALLOWED_LOSS = 0.01  # of γ, and of R²
+NULL_VARIANCE = 1e-11
+
+
+@dataclass(frozen=True, eq=False)
+class Simplification:
+    kept: tuple[str, ...]
+    dropped: tuple[str, ...]
+    restored: tuple[str, ...]
+    """Those of `kept` that seemed redundant, but that the decision needs."""
+    context: Context
+    """The original context, with the kept attributes alone."""
+    cuts: dict[str, tuple[float, ...]]
+    """Where numbers were cut to measure γ."""
+    notes: tuple[str, ...]
+
+
+def simplify(context: Any, variance: float = 0.95) -> Simplification:
+    """Keep attributes that explain this share of the variance, and those that the decision needs.
+
+    Dropped ones are restored until γ and R² are within 0.01 of the whole table's. Ids are dropped.
+    """
+    context = as_context(context)
+    prepared = prepare(context)
+    usable = [name for name in context.attributes if name not in prepared.ids]
+    summary = moments(context.select(usable))
+    independent = independent_set(summary, variance)
+    kept, notes = list(independent.attributes), list(independent.notes)
+    if prepared.ids:
+        notes.append(f"Dropped as ids: {listing(prepared.ids, 10)}.")
+    if not context.decisions:  # nothing shows that those too varied to measure are redundant
+        kept += summary.comoments.omitted
+    first = set(kept)
+    if context.decisions:
+        kept += _restoring_dependency(prepared.classes.select(usable), kept)
+        if summary.comoments.omitted & set(context.decisions):
+            notes.append(f"R² was not kept: a decision has over {MAX_LEVELS} labels.")
+        else:
+            kept += _restoring_fit(summary, kept)
+    chosen = tuple(name for name in context.attributes if name in kept)
+    return Simplification(
+        chosen,
+        tuple(name for name in context.attributes if name not in kept),
+        tuple(name for name in chosen if name not in first),
+        context.select(chosen),
+        prepared.context.cuts,
+        tuple(notes),
+    )
+
+
+def _restoring_dependency(classes: Partition, kept: list[str]) -> list[str]:
+    test, start = Discerning.of(classes), [classes.attributes.index(name) for name in kept]
+    needed = (
+        test.rows.by(range(len(classes.attributes))).consistent() - ALLOWED_LOSS * classes.count
+    )
+    steps, added = additions(test, start), list[int]()
+    while test.rows.by(start + added).consistent() < needed:
+        added += next(steps)
+    return [classes.attributes[column] for column in added]
+
+
+def _restoring_fit(summary: Moments, kept: list[str]) -> list[str]:
+    system = System.of(summary)
+    among, targets = system.correlations()
+    if not targets.shape[1]:
+        return []
+
+    def gain(columns: np.ndarray) -> float:
+        """Return the R² that some columns add to those already taken out."""
+        return float(((whitening(columns).T @ targets[columns]) ** 2).sum() / targets.shape[1])
+
+    def whitening(columns: np.ndarray) -> np.ndarray:
+        values, vectors = np.linalg.eigh(among[np.ix_(columns, columns)])
+        return np.asarray(
+            vectors[:, values > NULL_VARIANCE] / np.sqrt(values[values > NULL_VARIANCE])
+        )
+
+    others = [name for name in system.features.attributes if name not in kept]
+    others = [name for name in others if name not in summary.comoments.decisions]
+    added, taken, missing = [], system.columns_of(kept), gain(np.arange(system.width))
+    while (missing := missing - gain(taken)) > ALLOWED_LOSS and others:
+        basis = whitening(taken)
+        explained = among[:, taken] @ basis
+        among, targets = (
+            among - explained @ explained.T,
+            targets - explained @ (basis.T @ targets[taken]),
+        )
+        gains = [gain(system.columns_of([name])) for name in others]
+        added.append(others.pop(earliest_best(gains, TIE)))
+        taken = system.columns_of(added[-1:])
+    return added

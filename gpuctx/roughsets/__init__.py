@@ -1,0 +1,1 @@
+"""Dependency, the core and reducts."""

@@ -1,0 +1,94 @@
+"""One reduct, found greedily."""
+
+import numbers
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from typing import Any
+
+from gpuctx.errors import InputError
+from gpuctx.kernels.threads import ordered_map
+from gpuctx.roughsets.discerning import Discerning, classes_of
+from gpuctx.selection.grouping import Grouping
+from gpuctx.selection.pairs import best_pair
+from gpuctx.selection.scores import TIE, Scorer, earliest_best
+from gpuctx.summaries.partition import Partition
+
+MEASURES = "dependency", "entropy"
+FEWEST_ROWS_FOR_PAIRS = 4  # in the average group
+ROWS_WORTH_THREADS = 2**16
+
+
+def reduct(context: Any, *, measure: str = "dependency", epsilon: float = 0.0) -> tuple[str, ...]:
+    """Return a minimal set of attributes that tells as much as all do, in column order.
+
+    With no decision, it keeps the classes as they are.
+
+    Args:
+        measure: What to keep: the `"dependency"` γ, or the decision's conditional `"entropy"`.
+        epsilon: The share of the whole table's gain in that measure that may be lost.
+    """
+    if measure not in MEASURES:
+        raise InputError(f"unknown measure {measure!r}; choose from: {', '.join(MEASURES)}")
+    if not (isinstance(epsilon, numbers.Real) and 0 <= float(epsilon) <= 1):
+        raise InputError(f"epsilon must be a share from 0 to 1, not {epsilon!r}")
+    return reduct_of(classes_of(context), measure, float(epsilon))
+
+
+def reduct_of(
+    classes: Partition, measure: str = "dependency", epsilon: float = 0
+) -> tuple[str, ...]:
+    test, chosen = Discerning.of(classes, measure), list[int]()
+    suffices = _nearly_kept_by(test, measure, epsilon) if epsilon else None
+    if suffices is None or not suffices(chosen):
+        for step in additions(test):
+            chosen += step
+            if suffices and suffices(chosen):
+                break
+    suffices = suffices or test.narrowed(chosen).is_kept_by
+
+    def can_go(column: int) -> bool:
+        return suffices([other for other in chosen if other != column])
+
+    # What cannot go now cannot go once others have, so only the rest need a second look.
+    threads = test.rows.kernels.threads if len(test.rows) >= ROWS_WORTH_THREADS else 1
+    spare = list(ordered_map(can_go, chosen, 1 if classes.place.is_cuda else threads))
+    for column in [column for column, free in zip(chosen, spare, strict=True) if free][::-1]:
+        if can_go(column):
+            chosen.remove(column)
+    return tuple(classes.attributes[column] for column in sorted(chosen))
+
+
+def additions(test: Discerning, start: Sequence[int] = ()) -> Iterator[list[int]]:
+    """Yield the attributes to add to `start`, one or two at a time, until nothing is lost."""
+    rows, worth_pairs = test.rows.by(start) if start else test.rows, True
+    candidates = sorted(set(range(len(rows.keys.names))) - set(start))
+    while (unsettled := rows.mixed(test.marks(rows))).shape[0]:
+        if unsettled.shape[0] < len(rows):
+            rows = rows.take(unsettled)
+        left = rows.entropies(candidates)
+        tolerance = TIE * max(float(left.max()), 1.0)
+        step = [candidates[earliest_best(-left, tolerance)]]
+        split = rows.split(step[0])
+        if rows.values is not None and rows.groups * FEWEST_ROWS_FOR_PAIRS <= len(rows):
+            scorer = Scorer.of(counts := rows.counts())
+            score, threshold = scorer.score(counts), scorer.threshold(len(candidates))
+            if scorer.score(split.counts()) - score > threshold:
+                worth_pairs = True
+            elif worth_pairs:  # after a failure, one more idle attribute will not reveal a pair
+                pair, reached = best_pair(rows, candidates, scorer)
+                if worth_pairs := reached - score > 2 * threshold:
+                    step, split = pair, rows.split(pair[0]).split(pair[1])
+        rows, candidates = split, [column for column in candidates if column not in step]
+        yield step
+
+
+def _nearly_kept_by(
+    test: Discerning, measure: str, epsilon: float
+) -> Callable[[Sequence[int]], bool]:
+    def level(rows: Grouping) -> Fraction:
+        return Fraction(rows.consistent() if measure == "dependency" else -rows.entropy())
+
+    least, most = level(test.rows), level(test.rows.by(range(len(test.rows.keys.names))))
+    slack = 0 if measure == "dependency" else Fraction(TIE) * -least
+    needed = most - Fraction(str(epsilon)) * (most - least) - slack
+    return lambda columns: level(test.rows.by(columns)) >= needed

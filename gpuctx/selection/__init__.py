@@ -1,0 +1,1 @@
+"""Finding cuts, and scoring and choosing attributes."""

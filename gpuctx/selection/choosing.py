@@ -1,0 +1,60 @@
+"""Choosing the few attributes that predict the decision."""
+
+from typing import Any
+
+from gpuctx.context.context import as_context
+from gpuctx.errors import InputError
+from gpuctx.selection.grouping import Grouping
+from gpuctx.selection.pairs import best_pair
+from gpuctx.selection.preparation import prepare
+from gpuctx.selection.scores import Scorer
+from gpuctx.selection.survey import surveys
+from gpuctx.summaries.partition import Partition
+
+MOST_SELECTED = 8
+MOST_LEVELS = 64
+
+
+def select_attributes(context: Any) -> tuple[str, ...]:
+    """Return the attributes that predict the decision of unseen rows, in the order chosen.
+
+    Each is added while it raises the leave-one-out log-likelihood by more than chance would.
+    When none does alone, pairs are tried, and at the end any that lowers it is dropped.
+    A context's numbers are first cut into intervals.
+    """
+    classes = context if isinstance(context, Partition) else as_context(context)
+    if not classes.decisions:
+        raise InputError("selecting attributes needs a decision; name one")
+    if not isinstance(classes, Partition):
+        classes = prepare(classes).classes
+    candidates = [
+        column
+        for column, survey in enumerate(surveys(classes))
+        if 1 < len(survey.codes) <= MOST_LEVELS and not survey.is_id
+    ]
+    rows = Grouping.of(classes)
+    chosen: list[int] = []
+    scorer = Scorer.of(rows.counts())
+    score = -scorer.entropy
+    while candidates and len(chosen) < MOST_SELECTED:
+        threshold = scorer.threshold(len(candidates))
+        if score + threshold >= 0:  # no score is above 0
+            break
+        scores = [scorer.score(rows.counts(column)) for column in candidates]
+        best = scorer.best(scores)
+        step, reached = [candidates[best]], scores[best]
+        if reached - score <= threshold:
+            if len(chosen) + 2 > MOST_SELECTED:
+                break
+            step, reached = best_pair(rows, candidates, scorer)
+            if reached - score <= 2 * threshold:
+                break
+        for column in step:
+            rows = rows.split(column)
+            candidates.remove(column)
+        chosen, score = [*chosen, *step], reached
+    for column in list(chosen):  # one taken by luck, before a pair was found, now only does harm
+        others = [other for other in chosen if other != column]
+        if (without := scorer.score(rows.by(others).counts())) > score:
+            chosen, score = others, without
+    return tuple(classes.attributes[column] for column in chosen)

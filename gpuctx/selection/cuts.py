@@ -1,0 +1,83 @@
+"""Where to cut a column, given its distinct numbers in rising order and their counts."""
+
+import heapq
+import math
+
+import numpy as np
+
+from gpuctx.selection.scores import TIE, earliest_best
+
+
+def quantile_cuts(numbers: np.ndarray, counts: np.ndarray, intervals: int) -> list[float]:
+    """Cut in the gaps between numbers that come closest to equal shares. No interval is empty."""
+    if len(numbers) < 2:
+        return []
+    running = np.cumsum(counts.sum(axis=1))
+    shares, below = running[-1] * (np.arange(1, intervals) / intervals), running[:-1]
+    nearest = np.searchsorted((below[:-1] + below[1:]) / 2, shares)
+    return _between(numbers, np.unique(nearest).tolist())
+
+
+def uniform_cuts(numbers: np.ndarray, intervals: int) -> list[float]:
+    """Cut the finite range into equal widths, each cut rounded to a thousandth of one."""
+    finite = numbers[np.isfinite(numbers)]
+    if len(finite) < 2 or not (width := float(finite[-1] / intervals - finite[0] / intervals)):
+        return []
+    digits = 3 - math.floor(math.log10(width))
+    return sorted({round(float(finite[0]) + width * k, digits) for k in range(1, intervals)})
+
+
+def mdl_cuts(numbers: np.ndarray, counts: np.ndarray, most: float = math.inf) -> list[float]:
+    """Cut by Fayyad and Irani's rule, taking the cuts that gain most first, up to `most`."""
+    running = np.vstack([np.zeros(counts.shape[1]), np.cumsum(counts, axis=0)])
+    gaps: list[int] = []
+    waiting = _accepted_split(running, 0, len(numbers))
+    while waiting and len(gaps) < most:
+        _, start, middle, stop = heapq.heappop(waiting)
+        gaps.append(middle - 1)
+        for split in _accepted_split(running, start, middle) + _accepted_split(
+            running, middle, stop
+        ):
+            heapq.heappush(waiting, split)
+    return _between(numbers, sorted(gaps))
+
+
+def _entropy(counts: np.ndarray) -> np.ndarray:
+    """Return n · H of each row of counts, in nats."""
+    sizes = counts.sum(axis=-1)
+    return np.asarray(sizes * np.log(sizes) - (counts * np.log(counts.clip(1))).sum(axis=-1))
+
+
+def _accepted_split(
+    running: np.ndarray, start: int, stop: int
+) -> list[tuple[float, int, int, int]]:
+    """Return the best split of some numbers, if it saves more than it takes to describe."""
+    whole = running[stop] - running[start]
+    if stop - start < 2 or np.count_nonzero(whole) < 2:
+        return []
+    below, before = running[start + 1 : stop] - running[start], float(_entropy(whole))
+    gains = before - _entropy(below) - _entropy(whole - below)
+    best = earliest_best(gains, TIE * before)
+    parts = np.array([whole, below[best], whole - below[best]])
+    kinds = np.count_nonzero(parts, axis=1)
+    spread = (kinds * _entropy(parts) / parts.sum(axis=1)) @ [1, -1, -1]
+    cost = math.log(whole.sum() - 1) + math.log(3 ** int(kinds[0]) - 2) - spread
+    return [(-gains[best], start, start + 1 + best, stop)] if gains[best] > cost else []
+
+
+def _between(numbers: np.ndarray, gaps: list[int]) -> list[float]:
+    return [short_number(*numbers[gap : gap + 2].tolist()) for gap in gaps]
+
+
+def short_number(low: float, high: float) -> float:
+    """Return a number of few digits, near the middle, with `low <= number < high`."""
+    if math.isinf(low):
+        return 0.0 if high > 0 else min(float(math.floor(high) - 1), math.nextafter(high, low))
+    if math.isinf(high):
+        return low
+    middle = low / 2 + high / 2
+    # Between neighbouring whole numbers, the lower reads better than a half.
+    if low.is_integer() and high == low + 1:
+        return low
+    rounded = (float(f"{middle:.{digits}e}") for digits in range(17))
+    return next((number for number in rounded if low < number < high), low)

@@ -1,0 +1,74 @@
+"""Each attribute's distinct values with their counts, and what they show it to be."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from gpuctx.backend import to_host
+from gpuctx.context.levels import Levels, as_numbers
+from gpuctx.summaries.margins import Margins
+from gpuctx.summaries.partition import Partition
+
+FEWEST_ROWS_FOR_AN_ID = 10
+DISTINCT_NAMES = 0.9  # names may repeat now and then
+ID_NAME = re.compile(r"(^|[^A-Za-z])(?i:id|key|code|number|no)$|[a-z](Id|ID)$")
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The values that one attribute has, in order with missing last."""
+
+    name: str
+    levels: Levels
+    codes: np.ndarray
+    counts: np.ndarray  # values × combinations of decisions
+
+    @property
+    def is_constant(self) -> bool:
+        return len(self.codes) == 1
+
+    def numbers(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the distinct numbers in rising order, and their counts. Labels have none."""
+        if self.levels.nominal:
+            return np.zeros(0), self.counts[:0]
+        numbers = as_numbers(self.levels.values.take(self.codes))
+        numbers = numbers[~np.isnan(numbers)]
+        starts = np.flatnonzero(np.append(True, numbers[1:] != numbers[:-1])[: len(numbers)])
+        if len(starts) == len(numbers):
+            return numbers, self.counts[: len(numbers)]
+        # Integers past 2**53 can be one and the same as floats.
+        return numbers[starts], np.add.reduceat(self.counts[: len(numbers)], starts)
+
+    @property
+    def is_id(self) -> bool:
+        """Whether the values name objects rather than describe them.
+
+        That is text or whole numbers with hardly a repeat. Such numbers must also be evenly
+        spaced, bar a few gaps, or be called an id: measurements can all differ too.
+        """
+        objects = int(self.counts.sum())
+        if objects < FEWEST_ROWS_FOR_AN_ID or len(self.codes) < DISTINCT_NAMES * objects:
+            return False
+        if self.levels.nominal:
+            return self.levels.cuts is None
+        kind = self.levels.values.type
+        if not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
+            return False
+        numbers = as_numbers(self.levels.values.take(self.codes).drop_null())
+        if not (np.isfinite(numbers).all() and (numbers == np.floor(numbers)).all()):
+            return False
+        steps = np.diff(numbers)
+        is_serial = len(self.codes) == objects and np.mean(steps == steps.min()) >= 0.5
+        return bool(is_serial or ID_NAME.search(self.name))
+
+
+def surveys(classes: Partition) -> Iterator[Survey]:
+    margins = Margins.of(classes.tally)
+    counts = to_host(margins.counts)
+    edges = np.searchsorted(margins.attributes, np.arange(len(classes.attributes) + 1))
+    for at, name in enumerate(classes.attributes):
+        span = slice(edges[at], edges[at + 1])
+        yield Survey(name, margins.levels[at], margins.codes[span], counts[span])
