@@ -40,6 +40,8 @@ class Levels:
         values = self.values.take(codes)
         if self.ordered:
             return codes[np.lexsort([codes, values.is_null().to_numpy(zero_copy_only=False)])]
+        if pa.types.is_floating(values.type):  # NumPy sorts these several times faster
+            return np.asarray(codes[np.argsort(values.to_numpy(zero_copy_only=False))])
         return np.asarray(codes[pc.array_sort_indices(values).to_numpy()])
 
     def text(self, codes: np.ndarray) -> pa.Array:

@@ -17,7 +17,7 @@ from gpuctx.roughsets.transversals import members, minimal, search
 
 DEFAULT_LIMIT = 10_000
 STEPS_FOR_EACH_REDUCT = 100
-TESTED_CLASSES_FOR_EACH_REDUCT = 2**14
+TESTED_CLASSES_FOR_EACH_REDUCT = 2**13
 MOST_CLASSES = 2**22
 PAIRS_EXAMINED = 1024
 CLAUSES_LEARNT = 32
@@ -48,7 +48,7 @@ def reducts(context: Any, *, limit: int = DEFAULT_LIMIT) -> list[tuple[str, ...]
             steps -= 1
             if candidate is not None and candidate not in found:
                 if all(clause & candidate for clause in learnt):
-                    tests -= max(len(classes), 2**12)
+                    tests -= max(len(classes), 2**11)
                     learnt += (missed := _missed_clauses(test, candidate))
                     if not missed:
                         found.add(candidate)

@@ -29,7 +29,8 @@ def uniform_cuts(numbers: np.ndarray, intervals: int) -> list[float]:
 
 def mdl_cuts(numbers: np.ndarray, counts: np.ndarray, most: float = math.inf) -> list[float]:
     """Cut by Fayyad and Irani's rule, taking the cuts that gain most first, up to `most`."""
-    running = np.vstack([np.zeros(counts.shape[1]), np.cumsum(counts, axis=0)])
+    running = np.zeros((counts.shape[1], len(counts) + 1))
+    np.cumsum(counts.T, axis=1, out=running[:, 1:])
     gaps: list[int] = []
     waiting = _accepted_split(running, 0, len(numbers))
     while waiting and len(gaps) < most:
@@ -43,24 +44,24 @@ def mdl_cuts(numbers: np.ndarray, counts: np.ndarray, most: float = math.inf) ->
 
 
 def _entropy(counts: np.ndarray) -> np.ndarray:
-    """Return n · H of each row of counts, in nats."""
-    sizes = counts.sum(axis=-1)
-    return np.asarray(sizes * np.log(sizes) - (counts * np.log(counts.clip(1))).sum(axis=-1))
+    """Return n · H of each column of counts, in nats."""
+    sizes = counts.sum(axis=0)
+    return np.asarray(sizes * np.log(sizes) - (counts * np.log(counts.clip(1))).sum(axis=0))
 
 
 def _accepted_split(
     running: np.ndarray, start: int, stop: int
 ) -> list[tuple[float, int, int, int]]:
     """Return the best split of some numbers, if it saves more than it takes to describe."""
-    whole = running[stop] - running[start]
+    whole = running[:, stop] - running[:, start]
     if stop - start < 2 or np.count_nonzero(whole) < 2:
         return []
-    below, before = running[start + 1 : stop] - running[start], float(_entropy(whole))
-    gains = before - _entropy(below) - _entropy(whole - below)
+    below, before = running[:, start + 1 : stop] - running[:, start, None], float(_entropy(whole))
+    gains = before - _entropy(below) - _entropy(whole[:, None] - below)
     best = earliest_best(gains, TIE * before)
-    parts = np.array([whole, below[best], whole - below[best]])
-    kinds = np.count_nonzero(parts, axis=1)
-    spread = (kinds * _entropy(parts) / parts.sum(axis=1)) @ [1, -1, -1]
+    parts = np.column_stack([whole, below[:, best], whole - below[:, best]])
+    kinds = np.count_nonzero(parts, axis=0)
+    spread = (kinds * _entropy(parts) / parts.sum(axis=0)) @ [1, -1, -1]
     cost = math.log(whole.sum() - 1) + math.log(3 ** int(kinds[0]) - 2) - spread
     return [(-gains[best], start, start + 1 + best, stop)] if gains[best] > cost else []
 

@@ -10,7 +10,7 @@ from gpuctx.backend import Array, place_of, to_host
 from gpuctx.context.keys import Keys
 from gpuctx.context.levels import Levels
 from gpuctx.kernels import WORD_BITS
-from gpuctx.summaries.indicator import Indicator
+from gpuctx.summaries.indicator import Indicator, row_sums
 from gpuctx.summaries.tally import Tally
 from gpuctx.table import objects
 
@@ -33,7 +33,7 @@ class Margins:
         xp = place.xp
         attributes, codes, counts = [np.zeros(0, int)], [np.zeros(0, int)], [tally.counts[:0, :]]
         for column, found in enumerate(_counts_by_level(tally.classes, tally.counts)):
-            shown = levels[column].in_order(np.flatnonzero(to_host(xp.any(found.T > 0, axis=0))))
+            shown = levels[column].in_order(np.flatnonzero(to_host(row_sums(found) > 0)))
             attributes.append(np.full(len(shown), column))
             codes.append(shown)
             counts.append(xp.take(found, place.put(shown), axis=0))
