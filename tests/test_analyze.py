@@ -76,6 +76,33 @@ def test_it_cuts_sets_aside_and_selects(xp):
         assert sentence in report
 
 
+def words(context):
+    return " ".join(str(gx.analyze(context)).split())
+
+
+def test_near_copies_and_near_sums_are_redundant():
+    a, b, km = np.random.default_rng(0).uniform(1, 1000, (3, 500))
+    data = {"km": km, "a": a, "b": b, "miles": km / 1.609344, "total": a + b}
+    found = gx.analyze({name: values.round(2) for name, values in data.items()}).redundancy
+    assert [pair[:2] for pair in found.pairs] == [("km", "miles")]
+    assert [(f.column, *f.coefficients) for f in found.formulas] == [("total", "a", "b")]
+
+
+def test_a_copy_among_more_columns_than_rows():
+    matrix = np.random.default_rng(0).normal(size=(50, 60))[:, [*range(60), 7]]
+    assert "only pairs of columns were compared. - a7 and a60 have" in words(matrix)
+
+
+def test_it_says_what_selection_and_gamma_cannot_see(titanic_file):
+    shops = np.arange(2000) % 100
+    assert "over 64 values: shop" in words(gx.Context({"shop": shops}, shops % 2, nominal="shop"))
+    assert "mixed classes too takes: class, sex, age" in words(
+        gx.read(titanic_file, "survived", weights="people")
+    )
+    days = np.arange("2020-01-01", "2020-01-11", dtype="datetime64[D]")
+    assert "Cut day at 2020-01-02, 2020-01-04" in words({"day": days})
+
+
 def test_a_named_value_keeps_the_decision_uncut():
     context = gx.Context({"a": np.arange(60) % 3}, np.arange(60) % 12)
     assert len(gx.analyze(context).outcomes) == 5

@@ -103,6 +103,7 @@ def test_text_cells():
         np.array([[1], [2], [1]], "datetime64[D]"),
         np.array([[1], [2], [1]], "datetime64[M]"),
         np.array([[1], [2], [1]], "timedelta64[D]"),
+        {"t": pd.DatetimeIndex(["2020", "2021", "2020"], tz="Asia/Tokyo")},
         {"t": [pd.Timestamp(1), pd.Timestamp(2), pd.Timestamp(1)]},
         {"n": pa.array(map(decimal.Decimal, "121"), pa.decimal32(3, 1))},
         np.ma.masked_array([[1], [1], [2]], [[True], [False], [True]]),

@@ -37,7 +37,7 @@ def test_lagged_correlation(xp, max_lag):
 
 
 def test_lagged_correlation_of_odd_series():
-    assert np.isnan(gx.lagged_correlation([0.1] * 3, [1, 2, 4], 1)["correlation"]).all()
+    assert np.isnan(gx.lagged_correlation([0.1] * 3, [1, 2, 4], np.uint8(1))["correlation"]).all()
     for y, lag, message in (
         ([1, 2], 2, "leaves nothing"),
         ([1], 0, "1 value"),
@@ -132,6 +132,28 @@ def test_nominal_decisions():
     assert gx.importance(three)["linear_share"][0] == pytest.approx((0.75 + 0 + 0.75) / 3)
     with pytest.raises(gx.InputError, match="three or more values"):
         gx.least_squares(three)
+
+
+def test_a_small_difference_between_timestamps_is_kept():
+    generator = np.random.default_rng(0)
+    start, taken = 1.7e9 + generator.uniform(0, 3e7, 1000), generator.uniform(0, 60, 1000)
+    context = gx.Context({"start": start, "end": start + taken}, taken)
+    assert gx.independent_set(context).rank == gx.pca(context).rank == 2
+    assert gx.simplify(context).kept == ("start", "end")
+
+
+def test_rank_of_a_wide_product():
+    generator = np.random.default_rng(0)
+    matrix = generator.normal(size=(3000, 150)) @ generator.normal(size=(150, 400)) + 100
+    assert gx.independent_set(matrix).rank == gx.pca(matrix).rank == 150
+
+
+def test_simplify_keeps_what_is_too_varied_to_measure():
+    generator = np.random.default_rng(0)
+    shops = generator.integers(0, 300, 9000)
+    decision = generator.random(9000) < np.where(shops % 2, 0.8, 0.2)
+    data = {"shop": shops, "n": generator.integers(0, 3, 9000)}
+    assert "shop" in gx.simplify(gx.Context(data, decision, nominal="shop")).kept
 
 
 def test_simplify_restores_what_the_decision_needs(xp):

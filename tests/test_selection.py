@@ -49,7 +49,8 @@ def test_importance_equals_the_definitions(xp):
 
 
 @pytest.mark.parametrize(
-    ("rows", "width", "levels"), [(100, 10, 2), (1000, 20, 4), (5000, 12, None)]
+    ("rows", "width", "levels"),
+    [(100, 10, 2), (1000, 20, 4), (5000, 12, None), (50, 20, None), (100, 200, None), (500, 50, 5)],
 )
 def test_nothing_is_selected_from_noise(rows, width, levels):
     picked = 0
@@ -176,6 +177,18 @@ def test_dates_are_cut_as_dates():
     days = [datetime.date(2020, 1, day) for day in range(1, 11)]
     cut = gx.discretize(gx.Context({"day": days}, [0, 1] * 5), "quantile", intervals=2)
     assert gx.evidence(cut)["condition"][0] == "day = (-inf, 2020-01-05]"
+
+
+def test_float32s_are_cut_as_they_are_written(xp):
+    values = np.array([0.05, 0.1, 0.2, 0.3], np.float32)
+    context = xp.context(values[:, None])
+    assert xp.host(gx.discretize(context, {"a0": [0.1, 0.3]}).labels()).tolist() == [0, 0, 1, 1]
+    assert xp.host(gx.discretize(context, "quantile", intervals=4).labels()).tolist() == [
+        0,
+        1,
+        2,
+        3,
+    ]
 
 
 def test_cuts_print_short():

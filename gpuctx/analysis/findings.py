@@ -11,10 +11,12 @@ from gpuctx.context.context import Context, as_context, rows_of
 from gpuctx.errors import InputError
 from gpuctx.linear.pca import PCA
 from gpuctx.roughsets.dependency import dependency_of, shuffled_dependency
+from gpuctx.roughsets.discerning import Discerning
 from gpuctx.roughsets.greedy import reduct_of
-from gpuctx.selection.choosing import select_attributes
+from gpuctx.selection.choosing import is_selectable, select_attributes
 from gpuctx.selection.preparation import prepare
-from gpuctx.summaries.partition import partition_rows
+from gpuctx.selection.survey import surveys
+from gpuctx.summaries.partition import Partition, partition_rows
 from gpuctx.table import Table
 
 
@@ -32,6 +34,7 @@ class Findings:
     ids: tuple[str, ...]
     constants: tuple[str, ...]
     cuts: Mapping[str, tuple[float, ...]]
+    cut_labels: Mapping[str, tuple[str, ...]]
     examined: tuple[str, ...]
     """The attributes asked for or, by default, all but the ids and constants."""
     outcomes: tuple[Any, ...]
@@ -45,6 +48,10 @@ class Findings:
     selected: tuple[str, ...] | None = None
     """The attributes whose classes `evidence` has."""
     was_selected: bool = False
+    too_varied: tuple[str, ...] = ()
+    """The attributes that have too many values to be selected."""
+    entropy_reduct: tuple[str, ...] | None = None
+    """A reduct that keeps the conditional entropy, where `reduct` does not."""
     selected_classes: int | None = None
     evidence: Table | None = None
     attribute_evidence: Table | None = None
@@ -67,6 +74,7 @@ def examine(data: Any, outcome: Any, attributes: str | Sequence[str] | None) -> 
     classes = prepared.classes.select(examined if set_aside else None)
     measured = narrowed.select([name for name in narrowed.attributes if name not in prepared.ids])
 
+    reduct = reduct_of(classes)
     notes, positives, about_decision = [*context.notes], {}, dict[str, Any]()
     if context.decisions or outcome is not None:
         chosen = classes.events.find(outcome)
@@ -79,6 +87,10 @@ def examine(data: Any, outcome: Any, attributes: str | Sequence[str] | None) -> 
         about_decision = {
             "selected": selected,
             "was_selected": automatic,
+            "too_varied": tuple(
+                s.name for s in surveys(classes) if automatic and not is_selectable(s)
+            ),
+            "entropy_reduct": _entropy_reduct(classes, reduct),
             "selected_classes": len(shown),
             "evidence": by_class,
             "attribute_evidence": attribute_evidence(classes, outcome),
@@ -105,9 +117,15 @@ def examine(data: Any, outcome: Any, attributes: str | Sequence[str] | None) -> 
         ids=prepared.ids,
         constants=constants,
         cuts=prepared.context.cuts,
+        cut_labels={
+            name: levels.cut_labels
+            for keys in (classes.tally.decisions, classes.tally.classes)
+            for name, levels in zip(keys.names, keys.levels, strict=True)
+            if levels.cuts is not None
+        },
         examined=examined,
         outcomes=classes.outcomes,
-        reduct=reduct_of(classes),
+        reduct=reduct,
         pca=components,
         redundancy=redundancy,
         backend=context.backend,
@@ -115,6 +133,12 @@ def examine(data: Any, outcome: Any, attributes: str | Sequence[str] | None) -> 
         positives=positives,
         **about_decision,
     )
+
+
+def _entropy_reduct(classes: Partition, reduct: tuple[str, ...]) -> tuple[str, ...] | None:
+    columns = [classes.attributes.index(name) for name in reduct]
+    kept = Discerning.of(classes, "entropy").is_kept_by(columns)
+    return None if kept else reduct_of(classes, "entropy")
 
 
 def _is_a_value(outcome: Any, context: Context) -> bool:

@@ -15,7 +15,6 @@ from gpuctx.selection.survey import surveys
 from gpuctx.summaries.moments import moments
 from gpuctx.summaries.partition import Partition
 from gpuctx.table import Table, objects
-from gpuctx.text import label
 
 
 def importance(context: Any) -> Table:
@@ -47,7 +46,15 @@ def importance_of(classes: Partition, uncut: Context) -> Table:
             np.full(len(found), np.nan),
             [f"No linear shares: {str(error).rstrip('.')}."],
         )
-    cuts = [survey.levels.cuts for survey in found]
+    decided = classes.tally.decisions
+    if codes := [
+        name
+        for column, (name, levels) in enumerate(zip(decided.names, decided.levels, strict=True))
+        if not levels.nominal and len(np.unique(decided.codes(column))) > 2
+    ]:
+        notes.append(
+            f"Linear shares take {listing(codes)} as a quantity; if it is codes, make it nominal."
+        )
     columns = {
         "attribute": objects(classes.attributes),
         "gain": gains / (scorer.entropy or np.nan),
@@ -55,6 +62,6 @@ def importance_of(classes: Partition, uncut: Context) -> Table:
         "significance": falls,
         "linear_share": shares,
         "in_core": falls > 0,
-        "cuts": objects([listing(map(label, points or ()), 1000) for points in cuts]),
+        "cuts": objects([", ".join(survey.levels.cut_labels) for survey in found]),
     }
     return Table.of(columns, classes.home, notes)

@@ -7,47 +7,57 @@ import numpy as np
 from gpuctx.backend import to_host
 from gpuctx.context.context import Context
 from gpuctx.linear.covariance import correlation
-from gpuctx.linear.independence import Formula, independent_set
+from gpuctx.linear.independence import Formula, independent_set_of
 from gpuctx.linear.pca import PCA, pca
-from gpuctx.summaries.moments import moments
+from gpuctx.summaries.moments import Moments, moments
 
 MOST_COLUMNS = 2000
 STRONG_CORRELATION = 0.9
+FEWEST_ROWS_FOR_PAIRS = 30  # with fewer, that correlation comes by chance among many columns
+NEARLY_DEPENDENT = 1e-4
 
 
 @dataclass(frozen=True)
 class Redundancy:
     formulas: tuple[Formula, ...]
-    """Columns that follow exactly from those of other attributes, shortest first."""
+    """Columns that follow, exactly or nearly, from those of other attributes; shortest first."""
     pairs: tuple[tuple[str, str, float], ...]
     """For a column, the earlier one of another attribute that it nearly repeats; closest first."""
+    complete: bool
+    """False with as many columns as rows, when some are bound to have formulas: none are sought."""
 
 
 def redundancy_of(context: Context) -> tuple[PCA, Redundancy | None]:
-    """Return the components, and the redundancy unless there are too many columns to tell.
-
-    With as many columns as rows, some are bound to depend on the others.
-    """
-    if context.shape[1] >= min(context.shape[0], MOST_COLUMNS):
+    """Return the components, and the redundancy unless there are too many columns to tell."""
+    if context.shape[1] >= MOST_COLUMNS:
         return pca(context), None
     summary = moments(context, decisions=False)
     components = pca(summary)
     columns, owners = components.columns, np.array(components.owners)
-    if len(columns) >= min(summary.count, MOST_COLUMNS):
+    complete = len(columns) < summary.count
+    if len(columns) >= MOST_COLUMNS or (not complete and summary.count < FEWEST_ROWS_FOR_PAIRS):
         return components, None
-    owner_of = dict(zip(columns, components.owners, strict=True))
-    formulas = [
-        formula
-        for formula in independent_set(summary).formulas.values()
-        if any(owner_of[name] != owner_of[formula.column] for name in formula.coefficients)
-    ]
+    formulas = (
+        _formulas(summary, dict(zip(columns, components.owners, strict=True))) if complete else []
+    )
+    copies = {formula.column for formula in formulas if len(formula.coefficients) == 1}
     matrix = np.nan_to_num(to_host(correlation(summary).matrix))
     sizes = (np.tril(abs(matrix), -1) * (owners[:, None] != owners)).round(9)
     closest = sizes.argmax(axis=1)
     pairs: dict[tuple[str, str], tuple[str, str, float]] = {}
     for at in np.argsort(-sizes.max(axis=1), kind="stable").tolist():
-        if STRONG_CORRELATION <= sizes[at, closest[at]] < 1:
+        if sizes[at, closest[at]] >= STRONG_CORRELATION and columns[at] not in copies:
             pair = columns[closest[at]], columns[at], float(matrix[at, closest[at]])
             pairs.setdefault((owners[closest[at]], owners[at]), pair)
-    formulas.sort(key=lambda formula: len(formula.coefficients))
-    return components, Redundancy(tuple(formulas), tuple(pairs.values()))
+    return components, Redundancy(tuple(formulas), tuple(pairs.values()), complete)
+
+
+def _formulas(summary: Moments, owner_of: dict[str, str]) -> list[Formula]:
+    """Return the exact formulas, and the near ones that no single correlation shows."""
+    near = independent_set_of(summary, None, NEARLY_DEPENDENT).formulas.values()
+    found = {f.column: f for f in near if f.r_squared < 1 and len(f.coefficients) > 1}
+    found |= independent_set_of(summary, None).formulas
+    across = [
+        f for f in found.values() if {owner_of[n] for n in f.coefficients} - {owner_of[f.column]}
+    ]
+    return sorted(across, key=lambda formula: len(formula.coefficients))

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from gpuctx.context.context import Context, as_context
-from gpuctx.errors import listing
-from gpuctx.linear.independence import independent_set
+from gpuctx.errors import InputError, listing
+from gpuctx.linear.independence import independent_set, null_share
 from gpuctx.linear.regression import System
 from gpuctx.roughsets.discerning import Discerning
 from gpuctx.roughsets.greedy import additions
@@ -18,7 +18,6 @@ from gpuctx.summaries.moments import Moments, moments
 from gpuctx.summaries.partition import Partition
 
 ALLOWED_LOSS = 0.01  # of γ, and of R²
-NULL_VARIANCE = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +41,15 @@ def simplify(context: Any, variance: float = 0.95) -> Simplification:
     context = as_context(context)
     prepared = prepare(context)
     usable = [name for name in context.attributes if name not in prepared.ids]
+    if prepared.ids and not usable:
+        raise InputError(f"there is nothing to simplify but ids: {listing(prepared.ids, 10)}")
     summary = moments(context.select(usable))
     independent = independent_set(summary, variance)
     kept, notes = list(independent.attributes), list(independent.notes)
     if prepared.ids:
         notes.append(f"Dropped as ids: {listing(prepared.ids, 10)}.")
-    if not context.decisions:  # nothing shows that those too varied to measure are redundant
-        kept += summary.comoments.omitted
+    # Nothing shows that those too varied to measure are redundant.
+    kept += [name for name in usable if name in summary.comoments.omitted]
     first = set(kept)
     if context.decisions:
         kept += _restoring_dependency(prepared.classes.select(usable), kept)
@@ -90,9 +91,8 @@ def _restoring_fit(summary: Moments, kept: list[str]) -> list[str]:
 
     def whitening(columns: np.ndarray) -> np.ndarray:
         values, vectors = np.linalg.eigh(among[np.ix_(columns, columns)])
-        return np.asarray(
-            vectors[:, values > NULL_VARIANCE] / np.sqrt(values[values > NULL_VARIANCE])
-        )
+        real = values > null_share(system.width)
+        return np.asarray(vectors[:, real] / np.sqrt(values[real]))
 
     others = [name for name in system.features.attributes if name not in kept]
     others = [name for name in others if name not in summary.comoments.decisions]

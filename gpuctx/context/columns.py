@@ -250,11 +250,18 @@ class CutColumn:
     def encode(self, kernels: Kernels) -> list[Coded]:
         (_, matrix, _), cuts, xp = next(self.numbers()), self.levels.cuts or (), self.place.xp
         numbers = xp.astype(matrix[:, 0], xp.float64)
+        if matrix.dtype == xp.float32:  # a cut at 0.1 holds the float32 that is written 0.1
+            cuts = tuple(max(cut, _float32_written(cut)) for cut in cuts)
         codes = xp.searchsorted(self.place.put(np.array([*cuts, np.inf])), numbers)
         return [Coded.single(xp.where(xp.isnan(numbers), len(cuts) + 1, codes), self.levels)]
 
     def numbers(self) -> Iterator[Numbers]:
         return self.source.numbers()
+
+
+def _float32_written(number: float) -> float:
+    nearest = np.float32(number)
+    return float(nearest) if float(str(nearest)) == number else number
 
 
 Columns: TypeAlias = ArrayColumns | ArrowColumn | CutColumn

@@ -40,10 +40,15 @@ def _cut(column: Columns, cuts: Sequence[float]) -> CutColumn:
     kind = source.values.type if isinstance(source, ArrowColumn) else pa.null()
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         moments = np.floor(points * 1e6).astype("datetime64[us]")
+        zone = "Z" if getattr(kind, "tz", None) else ""
         dates = np.datetime_as_string(moments, "D" if pa.types.is_date(kind) else "auto").tolist()
+        dates = [date + zone for date in dates]
         ends = dates if len(set(dates)) == len(dates) else ends
     texts = [f"({low}, {high}]" for low, high in itertools.pairwise(["-inf", *ends, "inf"])]
     values = pa.array([*texts[:-1], texts[-1][:-1] + ")", None], pa.large_string())
     return CutColumn(
-        source, Levels(values, nominal=True, ordered=True, cuts=tuple(points.tolist()))
+        source,
+        Levels(
+            values, nominal=True, ordered=True, cuts=tuple(points.tolist()), cut_labels=tuple(ends)
+        ),
     )

@@ -106,7 +106,8 @@ class Keys:
 
     def bits(self, offset: int, width: int) -> Array:
         word, shift = divmod(offset, WORD_BITS)
-        return (self.words[:, word] >> shift) & ((1 << width) - 1)
+        shifted = self.words[:, word] >> shift
+        return shifted if shift + width == WORD_BITS else shifted & ((1 << width) - 1)
 
     def _repacked(
         self, columns: Sequence[int], recodes: Sequence[np.ndarray | None], layout: Layout

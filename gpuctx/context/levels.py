@@ -23,6 +23,7 @@ class Levels:
     nominal: bool = False
     ordered: bool = False  # shown in this order, as a categorical's are, instead of sorted
     cuts: tuple[float, ...] | None = None  # if these are intervals of numbers
+    cut_labels: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.values)

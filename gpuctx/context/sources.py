@@ -149,7 +149,7 @@ def column_of(cells: Any, name: str, length: int) -> Columns:
 
 
 def _arrow_cells(cells: Any) -> _ArrowCells:
-    if hasattr(cells, "to_frame") and not hasattr(cells, "index"):  # Polars, whose fields say more
+    if hasattr(cells, "to_frame") and hasattr(cells, "to_arrow"):  # Polars, whose fields say more
         return source_of(cells.to_frame()).separate[0]  # type: ignore[no-any-return]
     if getattr(getattr(cells, "dtype", None), "name", None) == "category":
         cells = _from_categorical(getattr(cells, "array", cells))

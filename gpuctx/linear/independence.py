@@ -12,10 +12,10 @@ from gpuctx.errors import InputError, listing
 from gpuctx.linear.covariance import covariance_of
 from gpuctx.linear.features import Features, reciprocal
 from gpuctx.selection.scores import TIE, earliest_best
-from gpuctx.summaries.moments import moments
+from gpuctx.summaries.moments import Moments, moments
 from gpuctx.text import printable
 
-DEPENDENT = 1e-11  # a column with less than this share of its variance left is dependent
+ROUNDING = 1e-13  # for each 32 columns: a smaller share of a column's variance is no variance
 WEAKEST_PIVOT = 0.01  # as a share of the strongest: weaker ones wait, or rounding would grow
 NEGLIGIBLE = 1e-8  # in standard deviations
 
@@ -71,22 +71,37 @@ def independent_set(data: Any, variance: float | None = None) -> IndependentSet:
     is_share = isinstance(variance, numbers.Real) and 0 < float(variance) <= 1
     if variance is not None and not is_share:
         raise InputError(f"variance must be a share above 0 and up to 1, not {variance!r}")
-    features, covariance, variances = covariance_of(moments(data, decisions=False))
+    return independent_set_of(moments(data, decisions=False), variance)
+
+
+def null_share(columns: int) -> float:
+    return ROUNDING * max(1.0, columns / 32)
+
+
+def independent_set_of(
+    summary: Moments, variance: float | None, least: float = 0
+) -> IndependentSet:
+    """A column counts as dependent when the others leave under `least` of its variance.
+
+    If that is above 0, formulas leave out the terms that are smaller than their own error.
+    """
+    features, covariance, variances = covariance_of(summary)
+    rough, least = least > 0, max(least, null_share(len(variances)))
     scales = features.standard_scales(variances) * (variances > 0)
     matrix = to_host(covariance) * scales[:, None] * scales
-    kept, factor = _pivoted_cholesky(matrix, None)
+    kept, factor = _pivoted_cholesky(matrix, None, least)
     rank = len(kept)
     if variance is not None:
-        kept, factor = _pivoted_cholesky(matrix, variance)
+        kept, factor = _pivoted_cholesky(matrix, variance, least)
 
     totals, left = matrix.diagonal(), matrix.diagonal() - (factor**2).sum(axis=0)
-    left = np.where(left > DEPENDENT * totals, left, 0.0)
+    left = np.where(left > null_share(len(totals)) * totals, left, 0.0)
     dropped = np.setdiff1d(np.arange(len(matrix)), kept)
     slopes = np.linalg.solve(factor[:, kept], factor[:, dropped]).T * scales[kept]
     slopes *= reciprocal(scales[dropped])[:, None]
     fits = 1 - left * reciprocal(totals)
     formulas = {
-        features.columns[at]: _formula(features, variances, at, kept, row, float(fits[at]))
+        features.columns[at]: _formula(features, variances, at, kept, row, float(fits[at]), rough)
         for at, row in zip(dropped.tolist(), slopes, strict=True)
     }
     return IndependentSet(
@@ -100,13 +115,15 @@ def independent_set(data: Any, variance: float | None = None) -> IndependentSet:
     )
 
 
-def _pivoted_cholesky(matrix: np.ndarray, variance: float | None) -> tuple[list[int], np.ndarray]:
+def _pivoted_cholesky(
+    matrix: np.ndarray, variance: float | None, least: float
+) -> tuple[list[int], np.ndarray]:
     """Return the columns taken, and F with a row for each, whose FᵀF is what they explain."""
     totals, factor, kept = matrix.diagonal(), np.zeros_like(matrix), list[int]()
     left, squares = totals.copy(), (matrix**2).sum(axis=0)  # of what is not yet explained
     allowed = 0 if variance is None else (1 - variance + 1e-12) * totals.sum()
-    while (shares := left * reciprocal(totals)).max() > DEPENDENT and left.sum() > allowed:
-        usable = shares > max(DEPENDENT, WEAKEST_PIVOT * shares.max() * (1 - TIE))
+    while (shares := left * reciprocal(totals)).max() > least and left.sum() > allowed:
+        usable = shares > max(least, WEAKEST_PIVOT * shares.max() * (1 - TIE))
         if variance is None:
             pivot = int(np.argmax(usable))
         else:
@@ -124,10 +141,11 @@ def _pivoted_cholesky(matrix: np.ndarray, variance: float | None) -> tuple[list[
 
 def _formula(
     features: Features, variances: np.ndarray, column: int, kept: list[int], slopes: np.ndarray,
-    fit: float,
+    fit: float, rough: bool,
 ) -> Formula:  # fmt: skip
     means, deviation = features.origin + features.offsets, np.sqrt(variances[column])
-    slopes = np.where(abs(slopes) * np.sqrt(variances[kept]) > NEGLIGIBLE * deviation, slopes, 0)
+    negligible = max(NEGLIGIBLE, (1 - fit) ** 0.5 if rough else 0)
+    slopes = np.where(abs(slopes) * np.sqrt(variances[kept]) > negligible * deviation, slopes, 0)
     intercept = float(means[column] - slopes @ means[kept])
     if abs(intercept) <= 1e-11 * (abs(slopes) @ abs(means[kept])):
         intercept = 0.0

@@ -27,6 +27,7 @@ def lagged_correlation(x: Any, y: Any, max_lag: int) -> Table:
         raise InputError(f"max_lag must be a whole number, 0 or more, not {max_lag!r}")
     if max_lag >= length:
         raise InputError(f"a lag of {max_lag:,} leaves nothing of a series of {length:,}; use less")
+    max_lag = int(max_lag)
     if any(series.nominal for series in rows.attributes):
         raise InputError("x and y must hold numbers, not labels")
     features, _, variances = covariance_of(moments(context))

@@ -56,6 +56,7 @@ def findings_as_json(findings: Findings) -> str:
             "selected_dependency": findings.selected_dependency,
             "selected_shuffled_dependency": findings.selected_shuffled_dependency,
             "reduct": findings.reduct,
+            "entropy_reduct": findings.entropy_reduct,
             "redundancy": None if findings.redundancy is None else asdict(findings.redundancy),
             **_strongest("evidence", findings.evidence),
             **_strongest("attribute_evidence", findings.attribute_evidence),

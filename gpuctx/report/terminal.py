@@ -9,6 +9,7 @@ from gpuctx.analysis.findings import Findings
 from gpuctx.backend import to_host
 from gpuctx.errors import listing
 from gpuctx.linear.pca import PCA
+from gpuctx.selection.choosing import MOST_LEVELS
 from gpuctx.table import Table
 from gpuctx.text import grid, label, plural, printable
 
@@ -60,9 +61,12 @@ def _overview(findings: Findings) -> Iterator[str]:
 
 
 def _preparation(findings: Findings) -> Iterator[str]:
-    steps, cuts = [], {name: _cut_points(points) for name, points in findings.cuts.items()}
+    steps, cuts = [], {name: _cut_points(points) for name, points in findings.cut_labels.items()}
     if findings.ids:
-        steps.append(f"Set aside as ids, with hardly a repeat: {listing(findings.ids, 10)}.")
+        steps.append(
+            f"Set aside as ids, with hardly a repeat: {listing(findings.ids, 10)}. "
+            "If one is a measurement, name it in --attributes."
+        )
     if findings.constants:
         steps.append(f"Set aside as constant: {listing(findings.constants, 10)}.")
     if len(findings.examined + findings.ids + findings.constants) < len(findings.attributes):
@@ -77,15 +81,20 @@ def _preparation(findings: Findings) -> Iterator[str]:
     steps += [f"Cut {name} at {cuts.pop(name)}." for name in shown]
     if cuts:
         steps.append(f"Cut these too, where --json shows: {listing(cuts, 10)}.")
+    if findings.too_varied:
+        steps.append(
+            f"Not open to selection, with over {MOST_LEVELS} values: "
+            f"{listing(findings.too_varied, 10)}. --attributes shows the classes of any."
+        )
     if steps:
         yield _heading("What was done to the data")
         yield from (_wrapped(step, bullet="- ") for step in steps)
 
 
-def _cut_points(points: Sequence[float]) -> str:
+def _cut_points(points: Sequence[str]) -> str:
     if len(points) > 6:
-        return f"{len(points)} points from {label(points[0])} to {label(points[-1])}"
-    return listing(map(label, points)) or "no point"
+        return f"{len(points)} points from {points[0]} to {points[-1]}"
+    return listing(points) or "no point"
 
 
 def _importance(findings: Findings) -> Iterator[str]:
@@ -107,7 +116,7 @@ def _rough_sets(findings: Findings) -> Iterator[str]:
     if not findings.examined:
         return
     yield _heading("How few attributes lose nothing")
-    kept = "every class apart"
+    kept = "every class apart" + ", with numbers cut" * bool(findings.cuts)
     if findings.dependency is not None and findings.shuffled_dependency is not None:
         real, by_chance, kept = findings.dependency, findings.shuffled_dependency, "the γ of all"
         verdict = " So it shows that rows differ, not that they predict." * (
@@ -124,24 +133,34 @@ def _rough_sets(findings: Findings) -> Iterator[str]:
             )
     yield _wrapped(
         f"A reduct, {len(findings.reduct):,} of {plural(len(findings.examined), 'attribute')}, "
-        f"keeps {kept}: {listing(findings.reduct, 20) or 'none is needed'}."
+        f"keeps {kept}: {listing(findings.reduct, 20) or 'none'}."
     )
+    if findings.entropy_reduct is not None:
+        yield _wrapped(
+            "But γ sees only certainty. To keep the probabilities in mixed classes too takes: "
+            f"{listing(findings.entropy_reduct, 20)}."
+        )
 
 
 def _redundancy(findings: Findings) -> Iterator[str]:
-    if (found := findings.redundancy) is None:
+    if findings.pca is None:
         return
     yield _heading("Redundancy")
+    if (found := findings.redundancy) is None:
+        yield "Not examined: there are too many columns, or too few rows for them."
+        return
+    if not found.complete:
+        yield "With as many columns as rows, only pairs of columns were compared."
     short = [formula for formula in found.formulas if len(formula.coefficients) <= 4][
         :SHOWN_REPEATS
     ]
     yield from (_wrapped(str(formula), bullet="- ") for formula in short)
     if others := [formula.column for formula in found.formulas[len(short) :]]:
-        yield _wrapped(f"Exact sums of other columns: {listing(others, 6)}.", bullet="- ")
+        yield _wrapped(f"Sums of many other columns, or nearly: {listing(others, 6)}.", bullet="- ")
     for first, second, correlation in found.pairs[:SHOWN_REPEATS]:
         yield _wrapped(f"{first} and {second} have correlation {correlation:.3f}.", bullet="- ")
     if not found.formulas and not found.pairs:
-        yield "No attribute is linear in the others, and no two are close to it."
+        yield "None found: no formula ties attributes, and no correlation reaches 0.9."
 
 
 def _outcomes(findings: Findings) -> Iterator[str]:
@@ -191,7 +210,10 @@ def _classes(findings: Findings) -> Iterator[str]:
     assert findings.evidence is not None and findings.selected_classes is not None
     yield _heading("Classes that bear most on the decision")
     if not findings.selected:
-        yield _wrapped("No attribute, and no pair, predicts the decision better than chance would.")
+        yield _wrapped(
+            "Of the attributes open to selection, none, "
+            "and no pair, predicts the decision better than chance would."
+        )
         return
     how = "Selected, for how well they predict rows left out" if findings.was_selected else "By"
     classes = plural(findings.selected_classes, "class")

@@ -1,5 +1,6 @@
 """Choosing the few attributes that predict the decision."""
 
+import math
 from typing import Any
 
 from gpuctx.context.context import as_context
@@ -8,11 +9,15 @@ from gpuctx.selection.grouping import Grouping
 from gpuctx.selection.pairs import best_pair
 from gpuctx.selection.preparation import prepare
 from gpuctx.selection.scores import Scorer
-from gpuctx.selection.survey import surveys
+from gpuctx.selection.survey import Survey, surveys
 from gpuctx.summaries.partition import Partition
 
 MOST_SELECTED = 8
 MOST_LEVELS = 64
+
+
+def is_selectable(survey: Survey) -> bool:
+    return 1 < len(survey.codes) <= MOST_LEVELS and not survey.is_id
 
 
 def select_attributes(context: Any) -> tuple[str, ...]:
@@ -27,15 +32,19 @@ def select_attributes(context: Any) -> tuple[str, ...]:
         raise InputError("selecting attributes needs a decision; name one")
     if not isinstance(classes, Partition):
         classes = prepare(classes).classes
-    candidates = [
-        column
-        for column, survey in enumerate(surveys(classes))
-        if 1 < len(survey.codes) <= MOST_LEVELS and not survey.is_id
-    ]
+    candidates = [column for column, survey in enumerate(surveys(classes)) if is_selectable(survey)]
     rows = Grouping.of(classes)
     chosen: list[int] = []
     scorer = Scorer.of(rows.counts())
     score = -scorer.entropy
+
+    def is_real(step: list[int], excess: float) -> bool:
+        """Later steps must outweigh splitting good groups, but the first has only this to pass."""
+        if excess <= 0 or chosen:
+            return excess > 0
+        tries = math.comb(len(candidates), len(step))
+        return scorer.is_beyond_chance(rows.by(step).counts(), tries)
+
     while candidates and len(chosen) < MOST_SELECTED:
         threshold = scorer.threshold(len(candidates))
         if score + threshold >= 0:  # no score is above 0
@@ -43,11 +52,11 @@ def select_attributes(context: Any) -> tuple[str, ...]:
         scores = [scorer.score(rows.counts(column)) for column in candidates]
         best = scorer.best(scores)
         step, reached = [candidates[best]], scores[best]
-        if reached - score <= threshold:
+        if not is_real(step, reached - score - threshold):
             if len(chosen) + 2 > MOST_SELECTED:
                 break
             step, reached = best_pair(rows, candidates, scorer)
-            if reached - score <= 2 * threshold:
+            if not is_real(step, reached - score - 2 * threshold):
                 break
         for column in step:
             rows = rows.split(column)

@@ -81,4 +81,5 @@ def short_number(low: float, high: float) -> float:
     if low.is_integer() and high == low + 1:
         return low
     rounded = (float(f"{middle:.{digits}e}") for digits in range(17))
-    return next((number for number in rounded if low < number < high), low)
+    with np.errstate(over="ignore"):  # nor may it be how a float32 `high` is written
+        return next((n for n in rounded if low < n < high != float(np.float32(n))), low)

@@ -68,7 +68,8 @@ class Grouping:
             word, shift = divmod(int(layout.offsets[column]), WORD_BITS)
             mask[word] |= ((1 << int(layout.widths[column])) - 1) << shift
         used = [word for word, bits in enumerate(mask) if bits] or [0]
-        words = [self.keys.words[:, word] & mask[word] for word in used]
+        masks = self.place.put(np.array(mask, np.uint64))
+        words = [self.keys.words[:, word] & masks[word] for word in used]
         return self._regrouped(self.place.xp.stack(words, axis=1))
 
     def split(self, column: int) -> "Grouping":

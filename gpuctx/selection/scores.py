@@ -1,7 +1,7 @@
 """How well groups predict the decision of an object that was left out of them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,9 @@ SMOOTHING = 4.0 ** np.arange(-1, 6)
 LEAST_GAIN = 0.01  # of the decision's entropy
 TIE = 1e-9  # scores this close, as a share of the decision's entropy, are tied
 SORTED_FROM_CELLS = 2**12
+MARGIN = 6  # with this, noise passes about one time in forty
+
+_log_gamma = np.vectorize(math.lgamma, otypes=[float])
 
 
 @dataclass(frozen=True)
@@ -30,21 +33,31 @@ class Scorer:
 
     def score(self, counts: Array) -> float:
         """Return the leave-one-out log-likelihood, at the smoothing that suits it best."""
+        return self._best_smoothed(counts, lambda count, prior: count * np.log(count - 1 + prior))
+
+    def is_beyond_chance(self, counts: Array, tries: int) -> bool:
+        """Whether the groups' marginal likelihood is far above that of none, for so many tries.
+
+        Chance reaches a likelihood ratio of k at most once in k. The leave-one-out score has no
+        such bound: in a small group, two rows that agree each vouch for the other.
+        """
+        likelihood = self._best_smoothed(counts, lambda n, a: _log_gamma(n + a) - _log_gamma(a))
+        return likelihood + self.entropy > math.log(MARGIN * tries)
+
+    def _best_smoothed(self, counts: Array, term: Callable[[Array, Array], Array]) -> float:
+        """Return the most that Σ term(n_cd, a·π_d) − Σ term(n_c, a) is for any smoothing a."""
         values = len(self.priors)
-        place = place_of(counts)
         if counts.shape[0] * values < SORTED_FROM_CELLS:
             counts = to_host(counts)
-            place = place_of(counts)
         # Only distinct counts reach the logarithms, and do so on the host. So every backend
         # gets the same score to the last bit.
-        tagged = counts.T * values + place.arange(values)[:, None]
+        tagged = counts.T * values + place_of(counts).arange(values)[:, None]
         cells, repeats = _distinct(tagged, least=values)
         hits, decided = np.divmod(cells, values)
         sizes, alike = _distinct(row_sums(counts), least=1)
         smoothing = SMOOTHING[:, None]
-        above = np.log(hits - 1 + smoothing * self.priors[decided]) @ (hits * repeats)
-        below = np.log(sizes - 1 + smoothing) @ (sizes * alike)
-        return max(float((above - below).max()), -self.entropy)
+        above = term(hits, smoothing * self.priors[decided]) @ repeats
+        return max(float((above - term(sizes, smoothing) @ alike).max()), -self.entropy)
 
     def threshold(self, candidates: int) -> float:
         """Return the gain that the best of so many attributes must exceed to be taken for real."""
