@@ -11,6 +11,7 @@ from gpuctx.kernels.interface import Kernels
 KERNELS = Kernels(
     "cpu", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram, entropies,
     threads=cpu_threads(),
+    block_rows=2**21,
     float_tile_cells=2**18,
     bit_tile_cells=2**24,
 )  # fmt: skip

@@ -9,7 +9,7 @@ from gpuctx.kernels.interface import factorize_by_bits
 from gpuctx.kernels.threads import ordered_map
 
 FIRST_ROOM = 2**12
-SPLIT_FROM_ROWS = 2**21  # more than a block, so these are classes being merged
+SPLIT_FROM_ROWS = 2**21 + 1  # more than a block, so these are classes being merged
 BUCKET_ROWS = 2**16
 MOST_BUCKETS = 256
 
