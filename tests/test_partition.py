@@ -61,6 +61,15 @@ def test_partitions_add_by_name_and_value(xp, example, data):
     assert total.outcomes == whole.outcomes
 
 
+@pytest.mark.parametrize("counted", [130, 390])
+def test_blocks_that_skip_grouping_are_grouped_in_the_end(xp, block_rows, monkeypatch, counted):
+    block_rows(130)
+    monkeypatch.setattr("gpuctx.summaries.tally.SAMPLED_ROWS", 1)
+    matrix = np.random.default_rng(0).integers(0, 9, (390, 2))
+    decision = np.where(np.arange(390) < counted, matrix[::-1, 0] % 3, np.nan)
+    assert summary(xp, gx.partition(xp.context(matrix, decision))) == expected_of(matrix, decision)
+
+
 def test_adding_unlike_tables_is_refused():
     numbers = gx.partition({"a": [1, 2]})
     with pytest.raises(gx.InputError, match="differ in their columns: a, b"):

@@ -137,7 +137,9 @@ def partition_rows(rows: Rows, decisions: bool = True) -> Partition:
     """Rows that miss a decision are left out, whether or not the decisions are counted."""
 
     def count(block: Block) -> Tally:
-        return tally_block(block if decisions else replace(block, decisions=()))
+        counted = block if decisions else replace(block, decisions=())
+        return tally_block(counted, will_merge=block.length < rows.length)
 
     tally, left_out = fold(rows, count, merge_tallies, FAN_IN)
+    tally = tally if tally.is_grouped else regrouped(tally)  # the only block with rows to count
     return Partition(tally, rows.length, left_out, rows.home)

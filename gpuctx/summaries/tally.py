@@ -1,5 +1,6 @@
 """Counting a block's classes, and adding such counts up."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,8 @@ from gpuctx.context.keys import Keys, concatenate
 from gpuctx.context.outcomes import check_decisions, joint_values
 from gpuctx.summaries.indicator import Indicator, check_count_cells, column_sums
 
+SAMPLED_ROWS = 2**13
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tally:
@@ -21,11 +24,17 @@ class Tally:
     decisions: Keys  # on the host
     counts: Array  # classes × combinations, int64
     totals: np.ndarray  # of each combination
+    is_grouped: bool = True  # if not, some classes may still be equal
 
 
-def tally_block(block: Block) -> Tally:
+def tally_block(block: Block, will_merge: bool = False) -> Tally:
     joint, decided = joint_values(block)
-    keys, labels, first_rows = block.keys(block.attributes).distinct(block.kernels)
+    keys = block.keys(block.attributes)
+    if is_grouped := not (will_merge and _hardly_repeats(keys, block)):
+        keys, labels, first_rows = keys.distinct(block.kernels)
+    else:  # grouping would shrink nothing, and the merge must do it again anyway
+        first_rows = block.place.arange(len(keys))
+        labels = block.place.xp.astype(first_rows, block.place.xp.int32)
     weights = None if block.weights is None else block.kept(block.weights)
 
     classes = Indicator(labels, len(keys), block.kernels)
@@ -37,7 +46,20 @@ def tally_block(block: Block) -> Tally:
     if len(occurring) < len(joint):
         joint = joint.take(occurring)
         counts = block.place.xp.take(counts.T, block.place.put(occurring), axis=0).T
-    return Tally(keys, block.row_numbers(first_rows), joint, counts, totals[occurring])
+    return Tally(keys, block.row_numbers(first_rows), joint, counts, totals[occurring], is_grouped)
+
+
+def _hardly_repeats(keys: Keys, block: Block) -> bool:
+    """Whether a sample is all distinct. It would not be, were the rows of a block there twice."""
+    if len(keys) < 64 * SAMPLED_ROWS:
+        return False
+    sample = keys.take(block.place.put(_sampled_rows(len(keys), SAMPLED_ROWS)))
+    return len(sample.distinct(block.kernels)[0]) == SAMPLED_ROWS
+
+
+@functools.lru_cache(maxsize=8)
+def _sampled_rows(rows: int, size: int) -> np.ndarray:
+    return np.random.default_rng(0).choice(rows, size, replace=False, shuffle=False)
 
 
 def merge_tallies(parts: Sequence[Tally]) -> Tally:
@@ -67,7 +89,7 @@ def regrouped(tally: Tally) -> Tally:
     """Join the classes that have equal keys."""
     keys, labels, firsts = tally.classes.distinct()
     if len(keys) == len(tally.classes):
-        return tally
+        return replace(tally, is_grouped=True)
     counts = Indicator(labels, len(keys), tally.classes.kernels).T @ tally.counts
     first_rows = place_of(counts).xp.take(tally.first_rows, firsts)
-    return replace(tally, classes=keys, first_rows=first_rows, counts=counts)
+    return replace(tally, classes=keys, first_rows=first_rows, counts=counts, is_grouped=True)
