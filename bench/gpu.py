@@ -112,7 +112,9 @@ def reduct() -> Iterator[Case]:
     import cupy
 
     free_memory()
-    matrix = cupy.random.RandomState(0).randint(0, 4, (10**8, 40), cupy.uint8)
+    words = cupy.random.RandomState(0).randint(0, 2**62, (10**8, 5), cupy.int64)
+    matrix = (words & 0x0303030303030303).view(cupy.uint8)
+    del words
     table = matrix, ours.decision_of(matrix)
     yield Case(
         "one reduct, 100,000,000 × 40 uint8 of four levels, five decide",

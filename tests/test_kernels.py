@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import gpuctx as gx
 from gpuctx import backend
 from gpuctx.backend import HOST, to_host
 from gpuctx.kernels import Fields, Grouped, portable
@@ -235,3 +236,28 @@ def test_every_cuda_kernel_is_compiled_and_run(emulator, monkeypatch):
     test_bit_gram(tuned, 67)
     test_entropies(tuned, 1, 3)
     assert emulator.launched == emulator.kernels()
+
+
+def test_a_whole_analysis_on_emulated_cuda(emulator, monkeypatch):
+    from gpuctx.kernels import cuda
+
+    generator = np.random.default_rng(0)
+    data = {
+        "flag": generator.random(90) < 0.5,
+        "code": generator.integers(-2, 2, 90),
+        "real": np.where(generator.random(90) < 0.1, np.nan, generator.normal(size=90)),
+        "text": generator.choice(list("abc"), 90).tolist(),
+    }
+    decision, weights = data["flag"] ^ (data["code"] == 0), generator.integers(0, 4, 90)
+
+    def findings():
+        found = gx.analyze(gx.Context(data, decision, weights=weights))
+        exact = found.selected, found.reduct, found.cuts, found.evidence.to_arrow()["hits"]
+        return exact, found.pca.variances, gx.pca({"text": data["text"]}).variances
+
+    expected = findings()
+    monkeypatch.setattr(portable, "KERNELS", cuda.KERNELS)
+    emulator.launched.clear()
+    found = findings()
+    assert found[0] == expected[0] and len(emulator.launched) > 10
+    assert_allclose(np.concatenate(found[1:]), np.concatenate(expected[1:]), atol=1e-10)
