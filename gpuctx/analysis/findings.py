@@ -87,9 +87,7 @@ def examine(data: Any, outcome: Any, attributes: str | Sequence[str] | None) -> 
         about_decision = {
             "selected": selected,
             "was_selected": automatic,
-            "too_varied": tuple(
-                s.name for s in surveys(classes) if automatic and not is_selectable(s)
-            ),
+            "too_varied": _too_varied(classes) if automatic else (),
             "entropy_reduct": _entropy_reduct(classes, reduct),
             "selected_classes": len(shown),
             "evidence": by_class,
@@ -133,6 +131,10 @@ def examine(data: Any, outcome: Any, attributes: str | Sequence[str] | None) -> 
         positives=positives,
         **about_decision,
     )
+
+
+def _too_varied(classes: Partition) -> tuple[str, ...]:
+    return tuple(survey.name for survey in surveys(classes) if not is_selectable(survey))
 
 
 def _entropy_reduct(classes: Partition, reduct: tuple[str, ...]) -> tuple[str, ...] | None:
