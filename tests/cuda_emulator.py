@@ -19,9 +19,9 @@ from cupy.cuda.compiler import _NVRTCProgram
 from cupyx.jit import _compile, _cuda_typerules, _cuda_types
 from cupyx.jit._interface import _JitRawKernel
 
-from gpuctx.kernels.cuda import counting, entropy, grouping, launch, packing, products
+from gpuctx.kernels.cuda import counting, covering, entropy, grouping, launch, packing, products
 
-MODULES = counting, entropy, grouping, launch, packing, products
+MODULES = counting, covering, entropy, grouping, launch, packing, products
 HEADERS = Path(cupy.__file__).parent / "_core/include"
 INCLUDES = [
     HEADERS,
@@ -123,7 +123,7 @@ def emulate(monkeypatch):
     for module in MODULES:
         monkeypatch.setattr(module, "cp", np)
     monkeypatch.setattr(launch, "THREADS", 8)
-    for module in launch, counting:
+    for module in launch, counting, covering:
         monkeypatch.setattr(module, "RESIDENT_THREADS", 64)
     monkeypatch.setattr(packing, "address", lambda array: array.ctypes.data)
     monkeypatch.setattr(products, "half_gram", lambda x: x.T.astype("f4") @ x.astype("f4"))

@@ -220,6 +220,39 @@ def test_tensor_core_counts_are_exact_past_float32():
     assert (to_host(cuda.KERNELS.bit_gram([words], 64)) == 2**25 + 3).all()
 
 
+def test_bitsets(tuned):
+    kernels, place = tuned
+    words = np.random.default_rng(0).integers(0, 2**64, (200, 2), np.uint64)
+    spans = np.array([[0, 64], [64, 1], [65, 64], [129, 63], [192, 8], [0, 0]])
+    tests = np.array([[0, 0, 0], [1, 2**63, 2**63], [0, 6, 2], [1, 3, 0]], np.uint64)
+    lines = kernels.bitsets(place.put(words), spans, tests)
+    assert_same([lines], [portable.bitsets(words, spans, tests)])
+    assert np.bitwise_count(to_host(lines)).sum(axis=1).tolist() == [
+        np.sum(words[:, word] & mask == pattern) for word, mask, pattern in tests
+    ]
+
+
+@pytest.mark.parametrize("density", [0.01, 0.5, 0.95])
+@pytest.mark.parametrize("longest", [1, 3, 9])
+def test_cover(tuned, monkeypatch, longest, density):
+    kernels, place = tuned
+    monkeypatch.setattr("gpuctx.kernels.cpu.covering.WORDS_WORTH_A_THREAD", 100)
+    generator = np.random.default_rng(0)
+    bits = generator.random((4, 150 * 64)) < density
+    lines = np.packbits(bits, axis=1).view(np.uint64)
+    segments = np.array([[0, 140, 2, 0], [140, 141, 0, 40], [141, 149, 2, 3]])
+    lists = sorted(
+        generator.integers(0, 4, generator.integers(longest) + 1).tolist() for _ in range(30)
+    )
+    members, starts = np.concatenate(lists).astype(np.int32), np.cumsum([0, *map(len, lists)])
+    weights = np.zeros((150 * 64, 3), np.int64)
+    for start, stop, column, shift in segments:
+        weights[start * 64 : stop * 64, column] = 1 << shift
+    expected = np.array([bits[chosen].all(axis=0) @ weights for chosen in lists])
+    found = kernels.cover(place.put(lines), segments, place.put(members), place.put(starts))
+    assert_same([found, portable.cover(lines, segments, members, starts)], [expected] * 2)
+
+
 def test_every_cuda_kernel_is_compiled_and_run(emulator, monkeypatch):
     from gpuctx.kernels import cuda
 
@@ -235,6 +268,8 @@ def test_every_cuda_kernel_is_compiled_and_run(emulator, monkeypatch):
     test_gram(tuned, False, "C")
     test_bit_gram(tuned, 67)
     test_entropies(tuned, 1, 3)
+    test_bitsets(tuned)
+    test_cover(tuned, monkeypatch, 3, 0.5)
     assert emulator.launched == emulator.kernels()
 
 

@@ -69,6 +69,8 @@ class Kernels:
     gram: Callable[[Iterable[Tile], Array], tuple[Array, Array]]
     bit_gram: Callable[[Iterable[Array], int], Array]
     entropies: Callable[[Grouped, np.ndarray, np.ndarray], np.ndarray]
+    bitsets: Callable[[Array, np.ndarray, np.ndarray], Array]
+    cover: Callable[[Array, np.ndarray, Array, Array], Array]
     threads: int = 1
     block_rows: int = 2**20
     block_bits: int = 2**30  # of encoded cells in a block

@@ -150,6 +150,58 @@ def entropies(rows: Grouped, offsets: np.ndarray, widths: np.ndarray) -> np.ndar
     return np.concatenate(found)
 
 
+def bitsets(words: Array, spans: np.ndarray, tests: np.ndarray) -> Array:
+    """Return a line of uint64 for each test, whose bits say which rows pass it.
+
+    A test is a word, a mask and what the word must be under that mask. Each word of a line is
+    about one span of rows: its first, and how many there are, up to 64.
+    """
+    place = place_of(words)
+    xp, slots = place.xp, np.arange(WORD_BITS)
+    filled = slots < spans[:, 1:]
+    rows = place.put(np.where(filled, spans[:, :1] + slots, 0).reshape(-1))
+    worth = place.put(filled.astype(np.uint64) << slots.astype(np.uint64))
+    columns, lines, step = xp.take(words.T, rows, axis=1), [], 2**10 // len(spans) + 1
+    for start in range(0, len(tests), step):
+        some = tests[start : start + step]
+        cells = xp.take(columns, place.put(some[:, 0].astype(np.int64)), axis=0)
+        passed = (cells & place.put(some[:, 1:2])) == place.put(some[:, 2:])
+        bits = xp.reshape(xp.astype(passed, xp.uint64), (len(some), *filled.shape))
+        lines.append(xp.sum(bits * worth, axis=2))
+    return xp.concat(lines)
+
+
+def cover(lines: Array, segments: np.ndarray, members: Array, starts: Array) -> Array:
+    """Return, for each list of lines and each column, the weight of the rows that all have.
+
+    List i is `members[starts[i]:starts[i + 1]]`, and is not empty. A segment is a first word,
+    an end, the column that its rows count in, and the log₂ of what each weighs.
+    """
+    place = place_of(lines)
+    xp, found, step = place.xp, [], 2**16 // lines.shape[1] + 1
+    heads, tails = starts[:-1], starts[1:] - 1
+    for top in range(0, heads.shape[0], step):
+        first, last = (ends[top : min(top + step, heads.shape[0])] for ends in (heads, tails))
+        common = xp.take(lines, xp.take(members, first), axis=0)
+        for depth in range(1, int(xp.max(last - first)) + 1):
+            common &= xp.take(lines, xp.take(members, xp.minimum(first + depth, last)), axis=0)
+        ones = _popcount(common)
+        columns = [xp.zeros_like(first)] * (int(segments[:, 2].max()) + 1)
+        for start, stop, column, shift in segments.tolist():
+            total = xp.sum(ones[:, start:stop], axis=1, dtype=xp.int64)
+            columns[column] = columns[column] + (total << shift)
+        found.append(xp.stack(columns, axis=1))
+    return xp.concat(found)
+
+
+def _popcount(words: Array) -> Array:
+    xp = namespace(words)
+    if hasattr(xp, "bitwise_count"):  # not in the standard
+        return xp.bitwise_count(words)
+    return sum(xp.astype((words >> shift) & 1, xp.int8) for shift in range(WORD_BITS))
+
+
 KERNELS = Kernels(
-    "portable", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram, entropies
-)
+    "portable", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram, entropies,
+    bitsets, cover,
+)  # fmt: skip

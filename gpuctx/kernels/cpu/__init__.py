@@ -2,6 +2,7 @@
 
 from gpuctx.backend import cpu_threads
 from gpuctx.kernels.cpu.counting import sum_rows, tally
+from gpuctx.kernels.cpu.covering import bitsets, cover
 from gpuctx.kernels.cpu.entropy import entropies
 from gpuctx.kernels.cpu.grouping import factorize, group
 from gpuctx.kernels.cpu.packing import pack, ranges
@@ -10,6 +11,7 @@ from gpuctx.kernels.interface import Kernels
 
 KERNELS = Kernels(
     "cpu", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram, entropies,
+    bitsets, cover,
     threads=cpu_threads(),
     block_rows=2**21,
     float_tile_cells=2**18,

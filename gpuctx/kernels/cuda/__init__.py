@@ -6,6 +6,7 @@ import functools
 import cupy as cp
 
 from gpuctx.kernels.cuda.counting import sum_rows, tally
+from gpuctx.kernels.cuda.covering import bitsets, cover
 from gpuctx.kernels.cuda.entropy import entropies
 from gpuctx.kernels.cuda.grouping import factorize, group
 from gpuctx.kernels.cuda.packing import pack, ranges
@@ -13,8 +14,9 @@ from gpuctx.kernels.cuda.products import bit_gram, gram
 from gpuctx.kernels.interface import WORD_BITS, Kernels
 
 KERNELS = Kernels(
-    "cuda", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram, entropies
-)
+    "cuda", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram, entropies,
+    bitsets, cover,
+)  # fmt: skip
 
 
 @functools.cache
