@@ -21,6 +21,7 @@ lint: $(VENV)/.has-lint
 	$(VENV)/bin/mypy
 
 bench: $(VENV)/.has-bench $(EXTRA_STAMPS) .venv-skrough/.installed
+	$(VENV)/bin/python -m pip install --quiet --no-deps pysubgroup==0.9.0  # it pins NumPy 1
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(VENV)/bin/python -m bench $(ARGS)
 
 # A peer whose requirements conflict with the others'.

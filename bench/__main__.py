@@ -9,7 +9,7 @@ from gpuctx import backend
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # scikit-learn takes tensors only with this
 
-LIBRARIES = "numpy", "numba", "polars", "duckdb", "scikit-learn", "pandas", "torch"
+LIBRARIES = "numpy", "numba", "polars", "duckdb", "scikit-learn", "pandas", "pysubgroup", "torch"
 
 
 def main(names: list[str]) -> None:

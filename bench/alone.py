@@ -13,12 +13,22 @@ from typing import Any
 import numpy as np
 
 import gpuctx as gx
+from bench import ours
+from bench.accuracy import accuracy
 from bench.cpu import MUSHROOMS
 from bench.harness import REPEATS
 from gpuctx.backend import HOST
-from gpuctx.benchmark import timed
+from gpuctx.benchmark import random_table, timed
 
-GROWING = gx.partition, gx.pca, gx.reduct, gx.select_attributes, gx.importance, gx.analyze
+
+def rules(context: gx.Context) -> gx.Table:
+    return gx.rules(context, True)
+
+
+GROWING = (
+    gx.partition, gx.pca, gx.reduct, gx.select_attributes, gx.importance, rules, gx.classifier,
+    gx.analyze,
+)  # fmt: skip
 
 
 def _ms(run: Callable[[], Any]) -> float:
@@ -63,4 +73,28 @@ def growth() -> Iterator[str]:
         yield f"| `{function.__name__}` | {few:,.1f} | {many:,.1f} | {many / few:.1f}× |"
 
 
-TABLES = {"real": real_tables, "growth": growth}
+def reasoning() -> Iterator[str]:
+    yield "\n| work | ms |\n|---|--:|"
+    generator, million = np.random.default_rng(0), 10**6
+    pairs = np.repeat(np.arange(million), 2)[:, None], np.tile([False, True], million)
+    weights = generator.integers(0, 1000, 2 * million)
+
+    def columns(*names: str) -> list[Any]:
+        table = gx.evidence(gx.Context(*pairs, weights=weights))
+        return [table[name] for name in names]
+
+    bits, decision = random_table(2**18, 64, None)
+    network = gx.InferenceNetwork.load(Path(__file__).parents[1] / "examples/flu.toml")
+    cases = {name: generator.random(million) for name in ("fever", "cough", "aches", "vaccinated")}
+    runs = {
+        "all four interval columns of 10⁶ classes, with counts up to 1,000": lambda: columns(
+            "ls_low", "ls_high", "ln_low", "ln_high"
+        ),
+        "their q values": lambda: columns("q_value"),
+        "extents of 2¹⁸ classes × 64": lambda: ours.evidence(bits, decision, "cpu", "extent"),
+        "the example network on 10⁶ cases": lambda: network.infer(cases),
+    }
+    yield from (f"| {work} | {_ms(run):,.0f} |" for work, run in runs.items())
+
+
+TABLES = {"real": real_tables, "reasoning": reasoning, "growth": growth, "accuracy": accuracy}

@@ -128,6 +128,81 @@ def reduct() -> Iterator[Case]:
             )
 
 
+def _four_levels(rows: int) -> tuple[Any, np.ndarray]:
+    """Return a frame of 20 nominal attributes, and a decision that half of them bear on."""
+    import pandas as pd
+
+    generator = np.random.default_rng(0)
+    codes, effects = generator.integers(0, 4, (20, rows)), generator.normal(0, 0.4, (10, 4))
+    odds = np.take_along_axis(effects, codes[:10], axis=1).sum(axis=0) + (codes[0] == codes[15]) - 1
+    columns = {f"a{j}": pd.Categorical.from_codes(c, list("wxyz")) for j, c in enumerate(codes)}
+    return pd.DataFrame(columns), generator.logistic(size=rows) < odds
+
+
+def rules() -> Iterator[Case]:
+    try:
+        import pysubgroup as ps
+    except ImportError:
+        print("C8 needs pysubgroup: pip install --no-deps pysubgroup", file=sys.stderr)
+        return
+    frame, decision = _four_levels(10**5)
+    with_decision = frame.assign(d=decision)
+
+    def peer() -> Any:
+        selectors = ps.create_selectors(frame)
+        task = ps.SubgroupDiscoveryTask(
+            with_decision, ps.BinaryTarget("d", True), selectors, ps.WRAccQF(), 100, depth=3
+        )
+        return ps.DFS().execute(task).results
+
+    def found() -> dict[str, Any]:
+        table = gx.rules(gx.Context(frame, decision, backend="cpu"), True)
+        return {name: table[name] for name in ("condition", "support", "hits", "ls", "q_value")}
+
+    def check(table: dict[str, Any], theirs: Any) -> None:
+        """The scores differ, so compare the counts of the rules that both find."""
+        counts = {
+            frozenset(f"{s.attribute_name} = {s.attribute_value}" for s in rule.selectors): tuple(
+                size
+            )
+            for _, rule, size in theirs
+        }
+        rows = zip(table["condition"], table["support"], table["hits"], strict=True)
+        own = {frozenset(text.split(" & ")): tuple(size) for text, *size in rows}
+        both = own.keys() & counts.keys()
+        assert len(both) >= 20 and all(own[rule] == counts[rule] for rule in both)
+
+    yield Case(
+        "top 100 rules up to length 3, 100,000 × 20 categorical",
+        50,
+        found,
+        {"pysubgroup's DFS": peer},
+        check,
+        peer_repeats=5,
+    )
+
+
+def classifier() -> Iterator[Case]:
+    from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.metrics import log_loss
+
+    frame, decision = _four_levels(11 * 10**5)
+    known, labels, new = frame[: 10**6], decision[: 10**6], frame[10**6 :]
+
+    def check(*models: Any) -> None:
+        own, theirs = (log_loss(decision[10**6 :], m.predict_proba(new)[:, -1]) for m in models)
+        assert own < theirs + 0.01
+
+    yield Case(
+        "fitting the classifier, 1,000,000 × 20 categorical",
+        2,
+        lambda: gx.classifier(gx.Context(known, labels, backend="cpu")),
+        {"gradient boosting": lambda: HistGradientBoostingClassifier().fit(known, labels)},
+        check,
+        peer_repeats=5,
+    )
+
+
 def whole_process() -> Iterator[Case]:
     if not MUSHROOMS.exists():
         print(f"C10 needs the mushroom table: set MUSHROOMS, now {MUSHROOMS}", file=sys.stderr)
@@ -156,5 +231,7 @@ ROWS = {
     "C5": binary_pca,
     "C6": standardised_pca,
     "C7": reduct,
+    "C8": rules,
+    "C9": classifier,
     "C10": whole_process,
 }

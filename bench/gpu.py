@@ -108,6 +108,31 @@ def standardised_pca() -> Iterator[Case]:
     )
 
 
+def _torch_extents(matrix: Any, decision: Any) -> list[Any]:
+    """An object is in an extent when it lacks none of the class's 1s. Every row is a class."""
+    import torch
+
+    ones, decided = torch.from_dlpack(matrix).half(), torch.from_dlpack(decision)
+    sides = (1 - ones[decided]).T, (1 - ones[~decided]).T
+    hits, misses = (
+        torch.cat([(some @ zeros == 0).sum(dim=1) for some in ones.split(2**13)]).double()
+        for zeros in sides
+    )
+    return ours.with_ratios(hits + misses, hits, [zeros.shape[1] for zeros in sides])
+
+
+def extents() -> Iterator[Case]:
+    table = random_table(2**18, 64, None)
+    yield Case(
+        "extents of 262,144 classes × 64 bool",
+        20,
+        functools.partial(ours.evidence, *table, "cuda", "extent"),
+        {"float16 products, PyTorch": functools.partial(_torch_extents, *table)},
+        same_evidence,
+        gpu(),
+    )
+
+
 def reduct() -> Iterator[Case]:
     import cupy
 
@@ -134,5 +159,6 @@ ROWS = {
     "G3": lambda: _counting(5, FEW_CLASSES, from_host=True),
     "G4": binary_pca,
     "G5": standardised_pca,
+    "G6": extents,
     "G7": reduct,
 }

@@ -7,8 +7,8 @@ import numpy as np
 import gpuctx as gx
 
 
-def evidence(data: Any, decision: Any, backend: str) -> list[Any]:
-    table = gx.evidence(gx.Context(data, decision, backend=backend))
+def evidence(data: Any, decision: Any, backend: str, match: str = "exact") -> list[Any]:
+    table = gx.evidence(gx.Context(data, decision, backend=backend), match=match)
     return [table[name] for name in ("support", "hits", "ls", "ln")]
 
 
@@ -20,10 +20,10 @@ def reduct(data: Any, decision: Any, backend: str) -> list[int]:
     return [int(name[1:]) for name in gx.reduct(gx.Context(data, decision, backend=backend))]
 
 
-def with_ratios(support: Any, hits: Any) -> list[Any]:
-    """Finish a peer's counts, given as float64, with LS and LN."""
+def with_ratios(support: Any, hits: Any, totals: Any = None) -> list[Any]:
+    """Finish a peer's float64 counts with LS and LN. Sets that overlap need the two totals."""
     misses = support - hits
-    positives, negatives = hits.sum(), misses.sum()
+    positives, negatives = totals or (hits.sum(), misses.sum())
     with np.errstate(divide="ignore", invalid="ignore"):
         ls = hits / misses * (negatives / positives)
         ln = (positives - hits) / (negatives - misses) * (negatives / positives)

@@ -2,8 +2,10 @@
 
 from gpuctx.analysis.importance import importance
 from gpuctx.analysis.simplify import Simplification, simplify
+from gpuctx.bayes.derivation import extent, intent
 from gpuctx.bayes.evidence import attribute_evidence, evidence
 from gpuctx.bayes.ratios import posterior
+from gpuctx.bayes.rules import rules
 from gpuctx.context.context import Context
 from gpuctx.context.reading import read
 from gpuctx.errors import InputError
@@ -13,50 +15,65 @@ from gpuctx.linear.lagged import lagged_correlation
 from gpuctx.linear.pca import PCA, pca
 from gpuctx.linear.regression import Fit, least_squares
 from gpuctx.linear.standardize import standardize
+from gpuctx.networks.network import InferenceNetwork
+from gpuctx.networks.propositions import Rule, all_of, any_of, negate
+from gpuctx.prediction.classifier import Classifier, classifier
 from gpuctx.report.analysis import Analysis, analyze
 from gpuctx.roughsets.dependency import core, dependency
 from gpuctx.roughsets.exhaustive import reducts
 from gpuctx.roughsets.greedy import reduct
+from gpuctx.roughsets.regions import regions
 from gpuctx.selection.choosing import select_attributes
 from gpuctx.selection.discretize import discretize
 from gpuctx.summaries.moments import Moments, moments
 from gpuctx.summaries.partition import Partition, partition
 from gpuctx.table import Table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "PCA",
     "Analysis",
+    "Classifier",
     "Context",
     "Fit",
     "Formula",
     "IndependentSet",
+    "InferenceNetwork",
     "InputError",
     "Moments",
     "NamedMatrix",
     "Partition",
+    "Rule",
     "Simplification",
     "Table",
+    "all_of",
     "analyze",
+    "any_of",
     "attribute_evidence",
+    "classifier",
     "core",
     "correlation",
     "covariance",
     "dependency",
     "discretize",
     "evidence",
+    "extent",
     "importance",
     "independent_set",
+    "intent",
     "lagged_correlation",
     "least_squares",
     "moments",
+    "negate",
     "partition",
     "pca",
     "posterior",
     "read",
     "reduct",
     "reducts",
+    "regions",
+    "rules",
     "select_attributes",
     "simplify",
     "standardize",

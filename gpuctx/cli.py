@@ -7,6 +7,7 @@ import inspect
 import os
 import platform
 import sys
+import warnings
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
@@ -18,6 +19,7 @@ import gpuctx as gx
 from gpuctx import backend, benchmark
 from gpuctx.errors import InputError
 from gpuctx.report import export
+from gpuctx.report.inference import inference_as_json, inference_as_text
 from gpuctx.report.json import dumps
 from gpuctx.text import plural, printable
 
@@ -121,10 +123,16 @@ def analyze(
     reading: Reading,
     outcome: Outcome = None,
     attributes: Attributes = None,
+    split_by: Annotated[
+        str | None,
+        _option(help="Hold out this column's last values, not random rows.", metavar="NAME"),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Report which attributes matter, the strongest evidence and what is redundant."""
-    analysis = gx.analyze(reading.read(files), outcome, attributes=_names(attributes))
+    analysis = gx.analyze(
+        reading.read(files), outcome, attributes=_names(attributes), split_by=split_by
+    )
     print(analysis.to_json() if json else analysis)
 
 
@@ -135,6 +143,10 @@ def evidence(
     outcome: Outcome = None,
     attributes: Attributes = None,
     prior: Annotated[float | None, _option(help="A prior, in place of the data's.")] = None,
+    match: Annotated[
+        str, typer.Option(help="exact, or extent: all that have a class's 1s.")
+    ] = "exact",
+    confidence: Annotated[float, typer.Option(help="The level of the intervals.")] = 0.95,
     output: Annotated[Path | None, _option(help="A .csv, .parquet or .json file.")] = None,
 ) -> None:
     """Write every class with its LS and LN, as CSV on standard output by default."""
@@ -145,13 +157,58 @@ def evidence(
         if output.exists() and any(file.exists() and file.samefile(output) for file in files):
             raise InputError(f"{output} is an input; name another file with --output")
     context = reading.read(files)
-    table = gx.evidence(context, outcome, attributes=_names(attributes), prior=prior)
+    table = gx.evidence(
+        context,
+        outcome,
+        attributes=_names(attributes),
+        match=match,
+        prior=prior,
+        confidence=confidence,
+    )
     if output is None:
         export.write_csv(table, sys.stdout.buffer, terminal=sys.stdout.isatty())
     else:
         export.write_table(table, output)
     for note in (*context.notes, *table.notes):
         _warn(note)
+
+
+def _assignments(given: list[str] | None, option: str) -> dict[str, float]:
+    found = {}
+    for text in given or ():
+        name, _, value = (part.strip() for part in text.rpartition("="))
+        if name in found:
+            raise InputError(f"{name!r} is observed twice; give it one value")
+        try:
+            found[name] = float(value if name else "")
+        except ValueError:
+            raise InputError(
+                f"{option} takes NAME=NUMBER, such as {text}=1, not {text!r}"
+            ) from None
+    return found
+
+
+@app.command()
+def infer(
+    network: Annotated[Path, typer.Argument(help="A TOML file of priors and rules.")],
+    observe: Annotated[
+        list[str] | None,
+        _option(help="A probability, from 0 to 1. Repeat for more.", metavar="NAME=P"),
+    ] = None,
+    certainty: Annotated[
+        list[str] | None, _option(help="A certainty factor, from -5 to 5.", metavar="NAME=C")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Update an inference network's probabilities, and show what each rule contributed."""
+    observed, certainties = (
+        _assignments(observe, "--observe"),
+        _assignments(certainty, "--certainty"),
+    )
+    loaded = gx.InferenceNetwork.load(network)
+    beliefs = loaded.infer(observed, certainties=certainties)
+    steps = loaded.explain(observed, certainties=certainties)
+    print((inference_as_json if json else inference_as_text)(loaded.priors, beliefs, steps))
 
 
 @app.command()
@@ -208,6 +265,7 @@ def bench(
 
 
 def main() -> None:
+    warnings.showwarning = lambda message, *_, **__: _warn(str(message))
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

@@ -39,22 +39,28 @@ class Table:
     _place: Place
     _home: Place
     notes: tuple[str, ...] = ()
+    _unprinted: tuple[str, ...] = ()  # columns that a terminal has no room for
     _rows: Rows = None
     _given: dict[str, Array] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(
-        cls, columns: Mapping[str, np.ndarray], home: Place, notes: Sequence[str] = ()
+        cls,
+        columns: Mapping[str, np.ndarray],
+        home: Place,
+        notes: Sequence[str] = (),
+        unprinted: tuple[str, ...] = (),
     ) -> "Table":
         """Return a table of host arrays, whose numbers come back at `home`."""
 
         length = len(next(iter(columns.values())))
         return cls(
-            {name: functools.partial(_stored, v) for name, v in columns.items()},
+            {name: stored(v) for name, v in columns.items()},
             length,
             HOST,
             home,
             tuple(notes),
+            unprinted,
         )
 
     @property
@@ -116,13 +122,16 @@ class Table:
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the values, since the functions that compute them cannot be."""
         values = {name: self._compute(name) for name in self._columns}
-        columns = {name: functools.partial(_stored, column) for name, column in values.items()}
-        return Table, (columns, len(self), self._place, self._home, self.notes)
+        columns = {name: stored(column) for name, column in values.items()}
+        return Table, (columns, len(self), self._place, self._home, self.notes, self._unprinted)
 
     def __repr__(self) -> str:
-        rows, footer = self._preview()
-        width = max(shutil.get_terminal_size().columns, 20 * len(self._columns))
-        return "\n".join([grid(self.columns, rows, width), *map(printable, footer)])
+        shown = {name: f for name, f in self._columns.items() if name not in self._unprinted}
+        rows, footer = replace(self, _columns=shown)._preview()
+        if others := [name for name in self._columns if name not in shown]:
+            footer.insert(0, f"More columns: {', '.join(others)}.")
+        width = max(shutil.get_terminal_size().columns, 20 * len(shown))
+        return "\n".join([grid(list(shown), rows, width), *map(printable, footer)])
 
     def _repr_html_(self) -> str:
         def line(tag: str, values: Sequence[object]) -> str:
@@ -167,6 +176,11 @@ class Table:
     def _take(self, positions: Array) -> "Table":
         rows = positions if self._rows is None else self._place.xp.take(self._rows, positions)
         return replace(self, _length=rows.shape[0], _rows=rows)
+
+
+def stored(values: Any) -> Column:
+    """Return a column whose values are already there."""
+    return functools.partial(_stored, values)
 
 
 def _stored(values: Any, rows: Rows) -> Any:

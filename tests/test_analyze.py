@@ -27,7 +27,7 @@ def test_the_report_and_its_json(xp):
         ("a = 1", 0.25),
     ]
     assert found["pca"]["variances"] == [pytest.approx(1)]
-    assert ["a=0", "true", "3", "1", "inf", "0.25"] in [
+    assert ["a=0", "true", "3", "1", "inf", "0.25", "0.83–inf"] in [
         line.split() for line in str(analysis).splitlines()
     ]
     assert "1 row with a missing decision" in str(analysis)
@@ -128,7 +128,7 @@ def test_any_table_gets_a_report(example):
 def test_mushrooms(shared):
     report = str(gx.analyze(gx.read(shared("tables/mushrooms.csv"), "type")))
     lines = [line.split() for line in report.splitlines()]
-    assert "odor = f p 2,160 1 inf 0.4484".split() in lines
+    assert "odor = f p 2,160 1 inf 0.4484 600–inf".split() in lines
     assert "8,124 objects with 22 attributes, in 8,124 classes" in report
     assert "rank 85" in report
     assert "Set aside as constant: veil_type" in report

@@ -30,6 +30,27 @@ def titanic(titanic_file):
     return titanic_file, "--decision", "survived", "--weights", "people"
 
 
+FLU = Path(__file__).parents[1] / "examples" / "flu.toml"
+
+
+def test_infer(run):
+    status, out, err = run("infer", FLU, "--observe", "fever=1", "--certainty", "Cough = 5")
+    assert (status, err) == (0, "")
+    assert ["flu", "0.05", "0.4412"] in [line.split() for line in out.splitlines()]
+    found = json.loads(run("infer", FLU, "--observe", "short of breath=1", "--json")[1])
+    assert [rule["ratio"] for rule in found["rules"]] == pytest.approx([1, 1, 1, 60])
+    for given, message in ("fever", "NAME=NUMBER"), ("fever=2", "from 0 to 1"), ("x=1", "unknown"):
+        status, out, err = run("infer", FLU, "--observe", given)
+        assert (status, out) == (2, "") and message in err
+
+
+def test_extents_and_a_split_by_column(run, titanic):
+    out = run("evidence", *titanic, "--match", "extent", "--confidence", "0.5")[1]
+    assert len(pd.read_csv(io.StringIO(out)).query("ls_low <= ls <= ls_high")) == 28
+    found = json.loads(run("analyze", *titanic, "--split-by", "class", "--json")[1])
+    assert (found["held_out"]["first_held"], found["held_out"]["rows"]) == ("Crew", 885)
+
+
 def test_analyze(run, titanic):
     status, out, err = run("analyze", *titanic)
     assert (status, err) == (0, "")

@@ -288,6 +288,8 @@ def test_a_whole_analysis_on_emulated_cuda(emulator, monkeypatch):
     def findings():
         found = gx.analyze(gx.Context(data, decision, weights=weights))
         exact = found.selected, found.reduct, found.cuts, found.evidence.to_arrow()["hits"]
+        extents = gx.evidence(gx.Context(data, decision, ignore="real"), match="extent")
+        exact += found.raising_rules.to_arrow()["hits"], extents["support"].tolist()
         return exact, found.pca.variances, gx.pca({"text": data["text"]}).variances
 
     expected = findings()

@@ -7,8 +7,8 @@ import gpuctx
 
 ROOT = Path(gpuctx.__file__).parent
 LAYERS = (
-    "errors names text backend kernels table readers context summaries selection bayes "
-    "roughsets linear analysis report benchmark __init__ cli __main__"
+    "errors files names text backend kernels table readers context summaries selection bayes "
+    "networks prediction roughsets linear analysis report sklearn benchmark __init__ cli __main__"
 ).split()
 
 

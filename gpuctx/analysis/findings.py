@@ -6,18 +6,23 @@ from typing import Any
 
 from gpuctx.analysis.importance import importance_of
 from gpuctx.analysis.redundancy import Redundancy, redundancy_of
+from gpuctx.analysis.validation import HeldOut, split, validate
 from gpuctx.bayes.evidence import attribute_evidence, evidence
 from gpuctx.context.context import Context, as_context, rows_of
 from gpuctx.errors import InputError
 from gpuctx.linear.pca import PCA
+from gpuctx.names import find_names
 from gpuctx.roughsets.dependency import dependency_of, shuffled_dependency
 from gpuctx.roughsets.discerning import Discerning
 from gpuctx.roughsets.greedy import reduct_of
-from gpuctx.selection.choosing import is_selectable, select_attributes
+from gpuctx.selection.choosing import is_selectable, selection_of
+from gpuctx.selection.discretize import with_cut_decisions
 from gpuctx.selection.preparation import prepare
 from gpuctx.selection.survey import surveys
-from gpuctx.summaries.partition import Partition, partition_rows
+from gpuctx.summaries.partition import Partition, partition, partition_rows
 from gpuctx.table import Table
+
+LEAK_GAIN = 0.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,14 +65,23 @@ class Findings:
     shuffled_dependency: float | None = None
     selected_dependency: float | None = None
     selected_shuffled_dependency: float | None = None
+    possible_leaks: tuple[str, ...] = ()
+    """The attributes that each explain most of the decision alone."""
+    held_out: HeldOut | None = None
+    """None, like the rules, if there are too few objects to hold some out."""
+    raising_rules: Table | None = None
+    lowering_rules: Table | None = None
 
 
-def examine(data: Any, outcome: Any, attributes: str | Sequence[str] | None) -> Findings:
+def examine(
+    data: Any, outcome: Any, attributes: str | Sequence[str] | None, split_by: str | None
+) -> Findings:
     context, automatic = as_context(data), attributes is None
-    narrowed = context.select(attributes)
-    prepared = prepare(
-        narrowed, cut_decisions=not _is_a_value(outcome, context), cut_ids=not automatic
-    )
+    narrowed, split_by = context.select(attributes), _split_column(split_by, context)
+    counted = context if _is_a_value(outcome, context) else with_cut_decisions(context)
+    apart = [split_by] if split_by and split_by not in narrowed.attributes else []
+    uncut = partition(counted, None if automatic else [*narrowed.attributes, *apart])
+    prepared = prepare(uncut.select(narrowed.attributes) if apart else uncut, cut_ids=not automatic)
     constants = prepared.constants if automatic else ()
     set_aside = {*prepared.ids, *constants}
     examined = tuple(name for name in narrowed.attributes if name not in set_aside)
@@ -80,7 +94,7 @@ def examine(data: Any, outcome: Any, attributes: str | Sequence[str] | None) -> 
         chosen = classes.events.find(outcome)
         counts = classes.positives(chosen)
         positives = {classes.outcomes[at]: count for at, count in zip(chosen, counts, strict=True)}
-        selected = select_attributes(classes) if automatic else examined
+        selected = selection_of(classes) if automatic else examined
         shown = classes.select(selected)
         by_class, ranking = evidence(shown, outcome), importance_of(classes, measured)
         notes += [*by_class.notes, *ranking.notes]
@@ -97,7 +111,11 @@ def examine(data: Any, outcome: Any, attributes: str | Sequence[str] | None) -> 
             "shuffled_dependency": shuffled_dependency(classes),
             "selected_dependency": dependency_of(shown),
             "selected_shuffled_dependency": shuffled_dependency(shown),
+            "possible_leaks": tuple(ranking[ranking["gain"] > LEAK_GAIN]["attribute"]),
         }
+        if parts := split(uncut, split_by):
+            keys = "held_out", "raising_rules", "lowering_rules"
+            about_decision.update(zip(keys, validate(parts, examined, outcome), strict=True))
     components = redundancy = None
     try:
         components, redundancy = redundancy_of(measured)
@@ -105,7 +123,7 @@ def examine(data: Any, outcome: Any, attributes: str | Sequence[str] | None) -> 
     except InputError as error:  # the rest stands without them
         notes = [note for note in notes if not note.startswith("No linear")]
         notes.append(f"No linear analysis: {str(error).rstrip('.')}.")
-    every = prepared.uncut_classes if automatic else len(partition_rows(rows_of(context), False))
+    every = len(prepared.uncut) if automatic else len(partition_rows(rows_of(context), False))
     return Findings(
         rows=classes.count,
         left_out=classes.left_out,
@@ -114,11 +132,10 @@ def examine(data: Any, outcome: Any, attributes: str | Sequence[str] | None) -> 
         classes=every,
         ids=prepared.ids,
         constants=constants,
-        cuts=prepared.context.cuts,
+        cuts=prepared.classes.cuts,
         cut_labels={
             name: levels.cut_labels
-            for keys in (classes.tally.decisions, classes.tally.classes)
-            for name, levels in zip(keys.names, keys.levels, strict=True)
+            for name, levels in classes.levels.items()
             if levels.cuts is not None
         },
         examined=examined,
@@ -131,6 +148,18 @@ def examine(data: Any, outcome: Any, attributes: str | Sequence[str] | None) -> 
         positives=positives,
         **about_decision,
     )
+
+
+def _split_column(name: str | None, context: Context) -> str | None:
+    if name is None:
+        return None
+    if not context.decisions:
+        raise InputError("a held-out check needs a decision; name one")
+    role = "attribute to split by (it is never used to predict, so do not ignore it)"
+    found = find_names(name, context.attributes, role)
+    if len(found) != 1:
+        raise InputError("name one attribute to split by")
+    return context.attributes[found[0]]
 
 
 def _too_varied(classes: Partition) -> tuple[str, ...]:

@@ -63,7 +63,7 @@ def simplify(context: Any, variance: float = 0.95) -> Simplification:
         tuple(name for name in context.attributes if name not in kept),
         tuple(name for name in chosen if name not in first),
         context.select(chosen),
-        prepared.context.cuts,
+        prepared.classes.cuts,
         tuple(notes),
     )
 

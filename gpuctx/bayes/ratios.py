@@ -46,6 +46,19 @@ def necessity(table: Contingency) -> Array:
     )
 
 
+def odds_ratio(table: Contingency) -> Array:
+    """Return LS / LN."""
+    return divide(
+        table.hits * (table.negatives - table.misses), table.misses * (table.positives - table.hits)
+    )
+
+
+def log(ratio: Array) -> Array:
+    """Return a logarithm, which is minus infinity at 0, with no warning."""
+    with np.errstate(divide="ignore"):
+        return namespace(ratio).log(ratio)
+
+
 def probability(table: Contingency) -> Array:
     """Return P(d|E)."""
     return divide(table.hits, table.support)

@@ -248,15 +248,22 @@ class CutColumn:
         return self.source.missing()
 
     def encode(self, kernels: Kernels) -> list[Coded]:
-        (_, matrix, _), cuts, xp = next(self.numbers()), self.levels.cuts or (), self.place.xp
-        numbers = xp.astype(matrix[:, 0], xp.float64)
-        if matrix.dtype == xp.float32:  # a cut at 0.1 holds the float32 that is written 0.1
-            cuts = tuple(max(cut, _float32_written(cut)) for cut in cuts)
-        codes = xp.searchsorted(self.place.put(np.array([*cuts, np.inf])), numbers)
-        return [Coded.single(xp.where(xp.isnan(numbers), len(cuts) + 1, codes), self.levels)]
+        _, matrix, _ = next(self.numbers())
+        return [Coded.single(interval_codes(matrix[:, 0], self.levels.cuts or ()), self.levels)]
 
     def numbers(self) -> Iterator[Numbers]:
         return self.source.numbers()
+
+
+def interval_codes(numbers: Array, cuts: Sequence[float]) -> Array:
+    """Return the interval that each number falls in. A missing one comes after the last."""
+    place = place_of(numbers)
+    xp = place.xp
+    if numbers.dtype == xp.float32:  # a cut at 0.1 holds the float32 that is written 0.1
+        cuts = [max(cut, _float32_written(cut)) for cut in cuts]
+    numbers = xp.astype(numbers, xp.float64)
+    codes = xp.searchsorted(place.put(np.array([*cuts, np.inf])), numbers)
+    return xp.where(xp.isnan(numbers), len(cuts) + 1, codes)
 
 
 def _float32_written(number: float) -> float:

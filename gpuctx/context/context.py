@@ -12,7 +12,7 @@ from gpuctx.backend import HOST, Array, is_array, place_of, working_place
 from gpuctx.context.columns import Columns, CutColumn, names_of, select_columns
 from gpuctx.context.intervals import cut_columns
 from gpuctx.context.keys import concatenate
-from gpuctx.context.labels import class_labels
+from gpuctx.context.labels import labelled_classes
 from gpuctx.context.outcomes import Outcomes, occurring_values
 from gpuctx.context.rows import Rows
 from gpuctx.context.sources import Source, column_of, source_of
@@ -135,7 +135,7 @@ class Context:
 
     def labels(self, attributes: str | Sequence[str] | None = None) -> Array:
         """Return each row's class, numbered by first appearance, and -1 for a row left out."""
-        return self._rows.home.put(class_labels(self.select(attributes)._rows))
+        return self._rows.home.put(labelled_classes(self.select(attributes)._rows)[1])
 
     def __repr__(self) -> str:
         rows, attributes = self.shape

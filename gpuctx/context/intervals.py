@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.context.columns import ArrowColumn, Columns, CutColumn
-from gpuctx.context.levels import Levels
+from gpuctx.context.columns import ArrowColumn, Columns, CutColumn, interval_codes
+from gpuctx.context.keys import Keys
+from gpuctx.context.levels import Levels, as_numbers
 from gpuctx.errors import InputError
 from gpuctx.text import label
 
@@ -26,9 +27,32 @@ def cut_columns(
     return tuple(result)
 
 
+def cut_keys(keys: Keys, cuts: Mapping[str, Sequence[float]]) -> Keys:
+    """Return keys with some columns cut. Keys that differed may then be equal."""
+    changes = {}
+    for column, (name, levels) in enumerate(zip(keys.names, keys.levels, strict=True)):
+        if name in cuts:
+            intervals = _intervals(name, levels.nominal, levels.values.type, cuts[name])
+            changes[column] = intervals, intervals_of(levels, intervals)
+    return keys.recoded(changes)
+
+
+def intervals_of(levels: Levels, intervals: Levels) -> np.ndarray:
+    """Return the code of the interval that each level falls in."""
+    numbers = as_numbers(levels.values)
+    if levels.values.type == pa.float32():
+        numbers = numbers.astype(np.float32)
+    return np.asarray(interval_codes(numbers, intervals.cuts or ()))
+
+
 def _cut(column: Columns, cuts: Sequence[float]) -> CutColumn:
-    source, name = column.source if isinstance(column, CutColumn) else column, column.names[0]
-    if source.nominal:
+    source = column.source if isinstance(column, CutColumn) else column
+    kind = source.values.type if isinstance(source, ArrowColumn) else pa.null()
+    return CutColumn(source, _intervals(column.names[0], source.nominal, kind, cuts))
+
+
+def _intervals(name: str, nominal: bool, kind: pa.DataType, cuts: Sequence[float]) -> Levels:
+    if nominal:
         raise InputError(f"column {name!r} holds labels, not numbers, so it cannot be cut")
     try:
         points = np.array(cuts, np.float64) + 0.0
@@ -37,7 +61,6 @@ def _cut(column: Columns, cuts: Sequence[float]) -> CutColumn:
     if points.ndim != 1 or not np.isfinite(points).all() or (np.diff(points) <= 0).any():
         raise InputError(f"the cuts of {name!r} must be a list of finite numbers in rising order")
     ends = list(map(label, points.tolist()))
-    kind = source.values.type if isinstance(source, ArrowColumn) else pa.null()
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         moments = np.floor(points * 1e6).astype("datetime64[us]")
         zone = "Z" if getattr(kind, "tz", None) else ""
@@ -46,9 +69,6 @@ def _cut(column: Columns, cuts: Sequence[float]) -> CutColumn:
         ends = dates if len(set(dates)) == len(dates) else ends
     texts = [f"({low}, {high}]" for low, high in itertools.pairwise(["-inf", *ends, "inf"])]
     values = pa.array([*texts[:-1], texts[-1][:-1] + ")", None], pa.large_string())
-    return CutColumn(
-        source,
-        Levels(
-            values, nominal=True, ordered=True, cuts=tuple(points.tolist()), cut_labels=tuple(ends)
-        ),
+    return Levels(
+        values, nominal=True, ordered=True, cuts=tuple(points.tolist()), cut_labels=tuple(ends)
     )

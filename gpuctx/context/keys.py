@@ -1,7 +1,7 @@
 """Rows as bit-packed keys."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -103,6 +103,14 @@ class Keys:
         layout = _layout_for(levels)
         words = self._repacked(columns, [None] * len(columns), layout)
         return Keys(tuple(self.names[column] for column in columns), levels, layout, words)
+
+    def recoded(self, changes: Mapping[int, tuple[Levels, np.ndarray]]) -> "Keys":
+        """Return keys in which some columns have other levels, and a new code for each old one."""
+        columns = range(len(self.names))
+        levels = tuple(changes[at][0] if at in changes else self.levels[at] for at in columns)
+        layout = _layout_for(levels)
+        recodes = [changes[at][1] if at in changes else None for at in columns]
+        return Keys(self.names, levels, layout, self._repacked(columns, recodes, layout))
 
     def bits(self, offset: int, width: int) -> Array:
         word, shift = divmod(offset, WORD_BITS)

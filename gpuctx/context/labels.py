@@ -6,11 +6,12 @@ from gpuctx.context.keys import Keys, concatenate
 from gpuctx.context.rows import Rows
 
 
-def class_labels(rows: Rows) -> Array:
-    """Return each row's class, numbered by first appearance, and -1 for a row left out."""
+def labelled_classes(rows: Rows) -> tuple[Keys, Array]:
+    """Return the classes in order of first appearance, and each row's; -1 if it is left out."""
     xp = rows.place.xp
     visits = list(rows.visit(_classes_in))
-    _, merged, _ = concatenate([visit.result[0] for visit in visits if visit.result]).distinct()
+    found = concatenate([visit.result[0] for visit in visits if visit.result])
+    classes, merged, _ = found.distinct()
     nowhere, pieces, seen = rows.place.zeros(1, xp.int64) - 1, [], 0
     for visit in visits:
         if visit.result is None:
@@ -20,7 +21,7 @@ def class_labels(rows: Rows) -> Array:
         overall = xp.astype(merged[seen : seen + len(keys)], xp.int64)
         pieces.append(xp.take(xp.concat([nowhere, overall]), labels + 1))
         seen += len(keys)
-    return xp.concat(pieces)
+    return classes, xp.concat(pieces)
 
 
 def _classes_in(block: Block) -> tuple[Keys, Array]:

@@ -104,6 +104,13 @@ class Outcomes:
         choices = listing(map(label, self.names))
         raise InputError(f"unknown outcome {wanted!r}; choose from: {choices}")
 
+    def find_one(self, outcome: object) -> int:
+        """Return the position of an outcome, which may be None only if there is no other."""
+        first, *others = self.find(outcome)
+        if others:
+            raise InputError(f"name one outcome; choose from: {listing(map(label, self.names))}")
+        return first
+
 
 def _loosely(text: str) -> str:
     return unicodedata.normalize("NFC", text).casefold().replace(" ", "")

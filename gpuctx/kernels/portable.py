@@ -76,6 +76,14 @@ def sum_rows(labels: Array, classes: int, counts: Array) -> Array:
     """Return the sum of each class's rows of an int64 matrix."""
     place = place_of(labels)
     xp = place.xp
+    if xp is np:  # the standard has no scatter, and a small analysis would be mostly this sort
+        sums = np.zeros((counts.shape[1], classes), np.int64)
+        np.add.at(
+            sums.reshape(-1),
+            (labels + classes * np.arange(len(sums))[:, None]).ravel(),
+            counts.T.ravel(),
+        )
+        return sums.T
     order = xp.argsort(labels)
     running = xp.cumulative_sum(xp.take(counts, order, axis=0), axis=0, include_initial=True)
     starts = xp.searchsorted(xp.astype(xp.take(labels, order), xp.int64), place.arange(classes + 1))

@@ -8,7 +8,8 @@ import numpy as np
 
 from gpuctx.backend import Array, place_of
 from gpuctx.context.block import Block
-from gpuctx.context.levels import Levels, unite
+from gpuctx.context.levels import Levels
+from gpuctx.context.matching import matched_levels
 from gpuctx.context.rows import Rows
 from gpuctx.errors import InputError, listing
 from gpuctx.kernels import Tile
@@ -162,10 +163,9 @@ class Features:
         """Return a level's column by its value. One never seen is pooled, or else unknown."""
         place, fitted = place_of(codes), self.nominal[name]
         xp = place.xp
-        union, (_, recode) = unite(name, [fitted.levels, levels])
-        column_of = np.full(len(union), len(fitted.kept))
+        column_of = np.full(len(fitted.levels) + 1, len(fitted.kept))
         column_of[fitted.kept] = np.arange(len(fitted.kept))
-        chosen = place.put(column_of if recode is None else column_of[recode])
+        chosen = place.put(column_of[matched_levels(name, fitted.levels, levels)])
         patterns = place.put(np.vstack([np.eye(fitted.width), np.full(fitted.width, np.nan)]))
 
         def expand(rows: Array) -> Array:

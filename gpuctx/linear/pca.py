@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from gpuctx.backend import Array, Place, is_array, place_of, to_host
-from gpuctx.context.context import Context, as_context, rows_of, with_cuts
+from gpuctx.context.context import as_context, rows_of
+from gpuctx.context.matching import new_rows
 from gpuctx.context.rows import Rows
-from gpuctx.errors import InputError, listing
+from gpuctx.errors import InputError
 from gpuctx.linear.covariance import covariance_of
 from gpuctx.linear.features import Features, reciprocal
 from gpuctx.linear.wide import covariance_root
@@ -76,20 +77,10 @@ class PCA:
         return centred + place.put(self._features.offsets) + place.put(self._features.origin)
 
     def _rows_to_score(self, data: Any) -> Rows:
-        if is_array(data) and data.ndim == 2:
-            if data.shape[1] == len(self._attributes):
-                data = Context(data, names=self._attributes)
-            elif data.shape[1] != self._given_width:
-                columns = plural(len(self._attributes), "column")
-                raise InputError(
-                    f"the array to transform must have {columns}, not {data.shape[1]:,}"
-                )
-        context, needed = as_context(data), self._features.attributes
-        if lacking := sorted(set(needed) - set(context.attributes)):
-            raise InputError(f"the rows to transform lack these columns: {listing(lacking)}")
         fitted = {name: found.levels.cuts for name, found in self._features.nominal.items()}
         cuts = {name: points for name, points in fitted.items() if points is not None}
-        return rows_of(with_cuts(context.select(needed), cuts))
+        needed = self._features.attributes
+        return new_rows(data, self._attributes, self._given_width, needed, cuts, "transform")
 
     def __repr__(self) -> str:
         variances, ratios = to_host(self.variances)[:10], to_host(self.variance_ratios)[:10]

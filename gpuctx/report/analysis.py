@@ -20,7 +20,11 @@ class Analysis(Findings):
 
 
 def analyze(
-    context: Any, outcome: Any = None, *, attributes: str | Sequence[str] | None = None
+    context: Any,
+    outcome: Any = None,
+    *,
+    attributes: str | Sequence[str] | None = None,
+    split_by: str | None = None,
 ) -> Analysis:
     """Return what matters, the strongest evidence and what is redundant. Print the result.
 
@@ -30,5 +34,7 @@ def analyze(
         outcome: One of the context's outcomes, or None for all.
         attributes: The attributes to examine, whose classes are then shown. By default all are
             examined, and the classes are those of `select_attributes`.
+        split_by: An attribute, such as a date, whose last values are held out to check the rules
+            and the classifier. By default a quarter of the objects is, at random.
     """
-    return Analysis(**vars(examine(context, outcome, attributes)))
+    return Analysis(**vars(examine(context, outcome, attributes, split_by)))

@@ -1,8 +1,5 @@
 """Writing a result table as CSV, Parquet or JSON."""
 
-import contextlib
-import secrets
-import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -13,6 +10,7 @@ import pyarrow.csv
 
 from gpuctx.context.levels import is_text
 from gpuctx.errors import InputError
+from gpuctx.files import replacing
 from gpuctx.report.json import dumps, records
 from gpuctx.table import Table
 from gpuctx.text import printable
@@ -75,16 +73,6 @@ def writer_for(path: Path) -> Callable[[Table, BinaryIO], None]:
 
 def write_table(table: Table, path: Path) -> None:
     """Write a file in the format of its suffix, whole or not at all."""
-    write, target = writer_for(path), path.resolve()
-    draft = target.with_name(f".gpuctx-{secrets.token_hex(6)}.part")
-    try:
-        with draft.open("xb") as file:
-            if target.is_file():
-                shutil.copymode(target, draft)
-            write(table, file)
-        draft.replace(target)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
+    write = writer_for(path)
+    with replacing(path) as file:
+        write(table, file)

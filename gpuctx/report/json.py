@@ -60,6 +60,15 @@ def findings_as_json(findings: Findings) -> str:
             "redundancy": None if findings.redundancy is None else asdict(findings.redundancy),
             **_strongest("evidence", findings.evidence),
             **_strongest("attribute_evidence", findings.attribute_evidence),
+            "possible_leaks": findings.possible_leaks,
+            "held_out": None if findings.held_out is None else asdict(findings.held_out),
+            "rules": {
+                direction: [] if table is None else records(table)
+                for direction, table in (
+                    ("raise", findings.raising_rules),
+                    ("lower", findings.lowering_rules),
+                )
+            },
             "pca": None if findings.pca is None else _components(findings.pca),
             "backend": findings.backend,
             "notes": findings.notes,

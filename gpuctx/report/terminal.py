@@ -1,22 +1,25 @@
 """The analysis as plain text, 80 columns wide."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from gpuctx.analysis.findings import Findings
+from gpuctx.analysis.validation import RULE_LENGTH
 from gpuctx.backend import to_host
 from gpuctx.errors import listing
 from gpuctx.linear.pca import PCA
+from gpuctx.report.json import records
 from gpuctx.selection.choosing import MOST_LEVELS
 from gpuctx.table import Table
-from gpuctx.text import grid, label, plural, printable
+from gpuctx.text import grid, label, number, plural, printable
 
 WIDTH = 80
 SHOWN_ROWS = 10
 SHOWN_COMPONENTS = 5
 SHOWN_REPEATS = 5
+SHOWN_RULES = 5
 
 IMPORTANCE_LEGEND = (
     "Gain is the share of the decision's uncertainty that the attribute removes by itself, for "
@@ -27,13 +30,17 @@ LEGEND = (
     "where it holds, and LN where it does not; 1 means no bearing. Rows are ranked by information, "
     "which weighs how far P moves by how many objects show it."
 )
+RULES_LEGEND = (
+    "P is among the objects that the rule was fitted to, and held out among the others. "
+    "Of the rules with q at most some share, at most that share is expected to be chance."
+)
 
 
 def describe(findings: Findings) -> str:
-    sections = [_overview(findings), _preparation(findings)]
+    sections: list[Iterable[str]] = [_overview(findings), _preparation(findings)]
     if findings.decisions:
         sections += [_outcomes(findings), _importance(findings), _values(findings)]
-        sections.append(_classes(findings))
+        sections += [_classes(findings), _held_out(findings), *_rules(findings)]
     sections += [_rough_sets(findings), _redundancy(findings)]
     if findings.pca is not None:
         sections.append(_components(findings.pca))
@@ -110,6 +117,67 @@ def _importance(findings: Findings) -> Iterator[str]:
     ]
     yield grid(["attribute", "gain", "linear share", "significance", "selected"], lines, WIDTH)
     yield "\n" + _wrapped(IMPORTANCE_LEGEND)
+    if leaks := findings.possible_leaks:
+        yield "\n" + _wrapped(
+            f"Possible leak: {listing(leaks, 10)} {'each ' * (len(leaks) > 1)}explain"
+            f"{'s' * (len(leaks) == 1)} most of the decision alone. What is recorded after the "
+            "decision, or derived from it, should be left out with --ignore."
+        )
+
+
+def _held_out(findings: Findings) -> Iterator[str]:
+    yield _heading("How well the attributes predict")
+    if (check := findings.held_out) is None:
+        yield "There are too few objects to hold some out, so no rules were sought."
+        return
+    which = "chosen at random"
+    if check.split_by is not None:
+        which = (
+            f"those with {check.split_by} from {check.first_held} on, which is not used to predict"
+        )
+    yield _wrapped(
+        f"Cuts, rules and a classifier were fitted to {plural(check.fitted_rows, 'object')}, and "
+        f"tried on the other {check.rows:,}, {which}. There the log-loss is {check.log_loss:.3f}, "
+        f"against {check.prior_log_loss:.3f} for the prior alone (lower is better). "
+        + (
+            f"The AUC is {check.auc:.3f}, where 0.5 is chance and 1 is perfect."
+            if check.auc == check.auc
+            else "They are all alike in the outcome, so there is no AUC."
+        )
+    )
+
+
+def _rules(findings: Findings) -> Iterator[Iterable[str]]:
+    if (check := findings.held_out) is None:
+        return
+    names = "support", "probability", "held_out_probability", "ls", "q_value"
+    header = ["if", "then", "objects", "P", "held out", "LS", "q"]
+    for verb, table in ("raise", findings.raising_rules), ("lower", findings.lowering_rules):
+        assert table is not None
+        lines = [
+            (_tight(rule["condition"]), label(rule["outcome"]), *(_rounded(rule[n]) for n in names))
+            for rule in records(table.head(SHOWN_RULES))
+        ]
+        heading = _heading(f"Rules that {verb} an outcome's probability")
+        yield [heading, grid(header, lines, WIDTH) if lines else "None found."]
+    legend = [RULES_LEGEND]
+    if any(name in findings.cuts for name in findings.examined):
+        legend.append("Where cuts were learnt from the decision, p and q values are optimistic.")
+    if check.rule_length < min(RULE_LENGTH, len(set(findings.examined) - {check.split_by})):
+        legend.append(
+            f"To save time, some searches stopped at {plural(check.rule_length, 'condition')}; "
+            "gpuctx.rules goes further."
+        )
+    yield [_wrapped(" ".join(legend))]
+
+
+def _tight(condition: str) -> str:
+    """Close up each clause, so that a long condition wraps between them."""
+    return condition.replace(" = ", "=").replace(", ", ",")
+
+
+def _rounded(value: float) -> float:
+    return value if isinstance(value, int) else float(f"{value:.3g}")
 
 
 def _rough_sets(findings: Findings) -> Iterator[str]:
@@ -190,10 +258,17 @@ def _evidence_grid(table: Table) -> str:
         return "Nothing here moves the probability of an outcome."
     names = "condition", "outcome", "support", "probability", "ls", "ln"
     columns = [to_host(table[name]).tolist() for name in names]
-    if "first_row" in table.columns:  # so that a long condition wraps between its clauses
-        columns[0] = [condition.replace(" = ", "=").replace(", ", ",") for condition in columns[0]]
+    if "first_row" in table.columns:
+        columns[0] = list(map(_tight, columns[0]))
+    limits = (to_host(table[name]).tolist() for name in ("ls_low", "ls_high"))
+    columns.append(
+        [
+            "–".join(number(float(f"{end:.2g}")) for end in ends)
+            for ends in zip(*limits, strict=True)
+        ]
+    )
     columns[1] = list(map(label, columns[1]))
-    header = ["condition", "outcome", "objects", "P", "LS", "LN"]
+    header = ["condition", "outcome", "objects", "P", "LS", "LN", "LS, 95%"]
     return grid(header, zip(*columns, strict=True), WIDTH)
 
 

@@ -1,14 +1,14 @@
 """Choosing the few attributes that predict the decision."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
-from gpuctx.context.context import as_context
 from gpuctx.errors import InputError
 from gpuctx.selection.grouping import Grouping
 from gpuctx.selection.pairs import best_pair
 from gpuctx.selection.preparation import prepare
-from gpuctx.selection.scores import Scorer
+from gpuctx.selection.scores import LEAST_GAIN, Scorer
 from gpuctx.selection.survey import Survey, surveys
 from gpuctx.summaries.partition import Partition
 
@@ -25,16 +25,24 @@ def select_attributes(context: Any) -> tuple[str, ...]:
 
     Each is added while it raises the leave-one-out log-likelihood by more than chance would.
     When none does alone, pairs are tried, and at the end any that lowers it is dropped.
-    A context's numbers are first cut into intervals.
+    Numbers are first cut into intervals.
     """
-    classes = context if isinstance(context, Partition) else as_context(context)
-    if not classes.decisions:
+    if not getattr(context, "decisions", ()):
         raise InputError("selecting attributes needs a decision; name one")
-    if not isinstance(classes, Partition):
-        classes = prepare(classes).classes
+    return selection_of(prepare(context).classes)
+
+
+def selection_of(classes: Partition) -> tuple[str, ...]:
     candidates = [column for column, survey in enumerate(surveys(classes)) if is_selectable(survey)]
-    rows = Grouping.of(classes)
-    chosen: list[int] = []
+    chosen = chosen_columns(Grouping.of(classes), candidates, MOST_SELECTED, LEAST_GAIN)
+    return tuple(classes.attributes[column] for column in chosen)
+
+
+def chosen_columns(
+    rows: Grouping, columns: Iterable[int], most: int, least_gain: float
+) -> list[int]:
+    """Choose while each step gains more than chance, and than this share of the entropy."""
+    candidates, chosen = list(columns), list[int]()
     scorer = Scorer.of(rows.counts())
     score = -scorer.entropy
 
@@ -45,15 +53,15 @@ def select_attributes(context: Any) -> tuple[str, ...]:
         tries = math.comb(len(candidates), len(step))
         return scorer.is_beyond_chance(rows.by(step).counts(), tries)
 
-    while candidates and len(chosen) < MOST_SELECTED:
-        threshold = scorer.threshold(len(candidates))
+    while candidates and len(chosen) < most:
+        threshold = scorer.threshold(len(candidates), least_gain)
         if score + threshold >= 0:  # no score is above 0
             break
         scores = [scorer.score(rows.counts(column)) for column in candidates]
         best = scorer.best(scores)
         step, reached = [candidates[best]], scores[best]
         if not is_real(step, reached - score - threshold):
-            if len(chosen) + 2 > MOST_SELECTED:
+            if len(chosen) + 2 > most:
                 break
             step, reached = best_pair(rows, candidates, scorer)
             if not is_real(step, reached - score - 2 * threshold):
@@ -66,4 +74,4 @@ def select_attributes(context: Any) -> tuple[str, ...]:
         others = [other for other in chosen if other != column]
         if (without := scorer.score(rows.by(others).counts())) > score:
             chosen, score = others, without
-    return tuple(classes.attributes[column] for column in chosen)
+    return chosen

@@ -59,9 +59,9 @@ class Scorer:
         above = term(hits, smoothing * self.priors[decided]) @ repeats
         return max(float((above - term(sizes, smoothing) @ alike).max()), -self.entropy)
 
-    def threshold(self, candidates: int) -> float:
+    def threshold(self, candidates: int, least_gain: float = LEAST_GAIN) -> float:
         """Return the gain that the best of so many attributes must exceed to be taken for real."""
-        return max(math.log(candidates + 1), LEAST_GAIN * self.entropy)
+        return max(math.log(candidates + 1), least_gain * self.entropy)
 
     def best(self, scores: Sequence[float] | np.ndarray) -> int:
         return earliest_best(scores, TIE * self.entropy)

@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from gpuctx.backend import to_host
 from gpuctx.context.levels import Levels, as_numbers
-from gpuctx.summaries.margins import Margins
 from gpuctx.summaries.partition import Partition
 
 FEWEST_ROWS_FOR_AN_ID = 10
@@ -29,6 +28,12 @@ class Survey:
     @property
     def is_constant(self) -> bool:
         return len(self.codes) == 1
+
+    def by_code(self) -> np.ndarray:
+        """Return the counts of every level, and a last row of zeros for a value never seen."""
+        counts = np.zeros((len(self.levels) + 1, self.counts.shape[1]), np.int64)
+        counts[self.codes] = self.counts
+        return counts
 
     def numbers(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the distinct numbers in rising order, and their counts. Labels have none."""
@@ -66,7 +71,7 @@ class Survey:
 
 
 def surveys(classes: Partition) -> Iterator[Survey]:
-    margins = Margins.of(classes.tally)
+    margins = classes.margins
     counts = to_host(margins.counts)
     edges = np.searchsorted(margins.attributes, np.arange(len(classes.attributes) + 1))
     for at, name in enumerate(classes.attributes):

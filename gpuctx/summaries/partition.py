@@ -1,6 +1,6 @@
 """The partition: a table's distinct rows, with a count for each decision value."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,11 +8,14 @@ from typing import Any
 from gpuctx.backend import Array, Place, place_of
 from gpuctx.context.block import Block
 from gpuctx.context.context import as_context, rows_of
+from gpuctx.context.intervals import cut_keys
+from gpuctx.context.levels import Levels
 from gpuctx.context.outcomes import Outcomes
 from gpuctx.context.rows import Rows
 from gpuctx.names import find_names
 from gpuctx.summaries.fold import fold
 from gpuctx.summaries.indicator import row_sums
+from gpuctx.summaries.margins import Margins
 from gpuctx.summaries.tally import Tally, merge_tallies, regrouped, tally_block
 from gpuctx.text import plural
 
@@ -70,6 +73,24 @@ class Partition:
     def events(self) -> Outcomes:
         return Outcomes.of(self.tally.decisions)
 
+    @cached_property
+    def margins(self) -> Margins:
+        return Margins.of(self.tally)
+
+    @property
+    def cuts(self) -> dict[str, tuple[float, ...]]:
+        """The cuts of each attribute or decision that is cut."""
+        return {
+            name: levels.cuts for name, levels in self.levels.items() if levels.cuts is not None
+        }
+
+    @property
+    def levels(self) -> dict[str, Levels]:
+        both = self.tally.classes, self.tally.decisions
+        return {
+            n: levels for keys in both for n, levels in zip(keys.names, keys.levels, strict=True)
+        }
+
     @property
     def count(self) -> int:
         """The number of objects."""
@@ -98,6 +119,13 @@ class Partition:
         if attributes is None:
             return self
         classes = self.tally.classes.project(find_names(attributes, self.attributes, "attribute"))
+        return replace(self, tally=regrouped(replace(self.tally, classes=classes)))
+
+    def cut(self, cuts: Mapping[str, Sequence[float]]) -> "Partition":
+        """Return the coarser partition in which some attributes are cut into intervals."""
+        if not cuts:
+            return self
+        classes = cut_keys(self.tally.classes, cuts)
         return replace(self, tally=regrouped(replace(self.tally, classes=classes)))
 
     def __add__(self, other: "Partition") -> "Partition":

@@ -1,0 +1,179 @@
+"""The held-out check: rules and a classifier, fitted to some objects and tried on the rest."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gpuctx.backend import Array, namespace, place_of, to_host
+from gpuctx.bayes.ratios import divide
+from gpuctx.bayes.rules import Rules
+from gpuctx.bayes.weighing import UNPRINTED
+from gpuctx.context.outcomes import Outcomes
+from gpuctx.errors import InputError
+from gpuctx.prediction.classifier import Classifier
+from gpuctx.selection.preparation import prepare
+from gpuctx.selection.survey import surveys
+from gpuctx.summaries.indicator import Indicator, row_sums
+from gpuctx.summaries.partition import Partition
+from gpuctx.summaries.splitting import by_decisions, divided, drawn_counts
+from gpuctx.table import Table
+
+HELD_SHARE = 0.25
+FEWEST_OBJECTS = 20
+MOST_OUTCOMES = 10
+SHOWN_RULES = 10
+RULE_LENGTH = 3
+RULE_SUPPORT = 5
+PATIENCE = 2**33  # for all the searches: a second or two
+RULES_ALWAYS_TRIED = 2**14
+
+
+@dataclass(frozen=True)
+class Split:
+    fitted: Partition
+    held: Partition
+    column: str | None = None
+    first_held: str | None = None
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """How well what was fitted to some objects predicts the others."""
+
+    fitted_rows: int
+    rows: int
+    split_by: str | None
+    first_held: str | None
+    """The least value of that column that was held out."""
+    log_loss: float
+    prior_log_loss: float
+    auc: float
+    rule_length: int
+    """The length up to which rules were searched."""
+
+
+def split(classes: Partition, column: str | None) -> Split | None:
+    """Hold out a quarter at random, or a column's last values. None if objects are too few."""
+    classes = by_decisions(classes, range(len(classes.decisions)))
+    xp, counts = classes.place.xp, classes.tally.counts
+    if column is None:
+        taken = drawn_counts(classes, HELD_SHARE)
+        enough = classes.count >= FEWEST_OBJECTS and 0 < int(xp.sum(taken)) < classes.count
+        return Split(*divided(classes, taken)) if enough else None
+    at = classes.attributes.index(column)
+    survey = list(surveys(classes))[at]
+    known = survey.levels.values.take(survey.codes).is_valid().true_count
+    if known < 2:
+        raise InputError(f"{column!r} has one value, so nothing can be split by it; name another")
+    later = np.cumsum(survey.counts[:known].sum(axis=1)[::-1])[::-1]
+    first = 1 + int(np.argmin(np.abs(later[1:] - HELD_SHARE * classes.count)))
+    is_held = np.isin(np.arange(len(survey.levels)), survey.codes[first:known])
+    held = xp.take(classes.place.put(is_held), classes.tally.classes.codes(at))
+    start = survey.levels.text(survey.codes[first : first + 1])[0].as_py()
+    return Split(*divided(classes, xp.where(held[:, None], counts, 0)), column, start)
+
+
+def validate(parts: Split, attributes: Sequence[str], outcome: Any) -> tuple[HeldOut, Table, Table]:
+    """Return the check, and the rules that raise and that lower the outcomes."""
+    used = [name for name in attributes if name != parts.column]
+    fitted, held = (
+        part if tuple(used) == part.attributes else part.select(used)
+        for part in (parts.fitted, parts.held)
+    )
+    fitted = prepare(fitted, cut_ids=True).classes
+    held = held.cut({name: cuts for name, cuts in fitted.cuts.items() if name not in held.cuts})
+    outcomes = _followed(fitted, outcome)
+    patience = max(PATIENCE / (2 * len(outcomes)), RULES_ALWAYS_TRIED * len(fitted) / 64)
+    found = [
+        [
+            Rules.of(fitted, at, lower, RULE_LENGTH, RULE_SUPPORT, SHOWN_RULES, patience)
+            for at in outcomes
+        ]
+        for lower in (False, True)
+    ]
+    length = min(rules.searched for side in found for rules in side)
+    scores = _scores(Classifier.of(fitted), held, outcomes, outcome is not None)
+    check = HeldOut(fitted.count, held.count, parts.column, parts.first_held, *scores, length)
+    return check, _checked(found[0], held), _checked(found[1], held)
+
+
+def _followed(classes: Partition, outcome: Any) -> list[int]:
+    """Return the commonest outcomes asked about. Of two that are opposites, the rarer will do."""
+    asked = classes.events.find(outcome)
+    counts = np.array(classes.positives(asked))
+    if len(classes.decisions) == 1 and len(asked) == 2:
+        return [asked[int(counts[1] <= counts[0])]]
+    return [asked[at] for at in np.sort(np.argsort(-counts, kind="stable")[:MOST_OUTCOMES])]
+
+
+def _checked(found: Sequence[Rules], held: Partition) -> Table:
+    """Return the best of several outcomes' rules, with their counts among the held-out."""
+    tables = [rules.table(searches=len(found)) for rules in found]
+    merits = np.concatenate([to_host(table["information"]) for table in tables])
+    owners = np.repeat(np.arange(len(tables)), list(map(len, tables)))
+    shown = np.bincount(
+        owners[np.argsort(-merits, kind="stable")[:SHOWN_RULES]], minlength=len(tables)
+    )
+    parts = []
+    for rules, table, count in zip(found, tables, shown.tolist(), strict=True):
+        support, hits = replace(rules, values=rules.values[:count]).counted_in(held)
+        columns = {name: to_host(table.head(count)[name]) for name in table.columns}
+        parts.append(
+            columns | {"held_out_support": support, "held_out_probability": divide(hits, support)}
+        )
+    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return Table.of(joined, held.home, unprinted=UNPRINTED).sort("information", descending=True)
+
+
+def _scores(
+    model: Classifier, held: Partition, outcomes: Sequence[int], as_event: bool
+) -> tuple[float, float, float]:
+    """Return the log-loss, that of the prior, and the AUC.
+
+    The loss is of the one outcome as a yes-or-no event, or else the mean over the decisions.
+    """
+    xp, put, losses, areas, position = held.place.xp, held.place.put, [], [], 0
+    for at, one in enumerate(model.models):
+        counts = by_decisions(held, [at]).tally.counts
+        predictions = one.log_probabilities(held.tally.classes), put(np.log(one.priors))[None, :]
+        if not as_event:
+            losses.append([_loss(counts, logs) for logs in predictions])
+        for members in Outcomes.of(one.decision).members:
+            if position in outcomes and len(members) and len(one.priors) > 1:
+                hits = counts[:, int(members[0])]
+                sides = xp.stack([row_sums(counts) - hits, hits], axis=1)
+                event = [_as_event(logs, int(members[0])) for logs in predictions]
+                areas.append(_auc(event[0][:, 1] - event[0][:, 0], sides, held))
+                losses += [[_loss(sides, logs) for logs in event]] * as_event
+            position += 1
+    loss, prior_loss = (np.mean(losses, axis=0) / held.count).tolist() if losses else (0.0, 0.0)
+    known = [area for area in areas if area == area]
+    return loss, prior_loss, float(np.mean(known)) if known else np.nan
+
+
+def _loss(counts: Array, logs: Array) -> float:
+    xp = namespace(counts)
+    return abs(float(xp.sum(xp.astype(counts, xp.float64) * logs)))
+
+
+def _as_event(logs: Array, value: int) -> Array:
+    """Return the log-probabilities of not having one value, and of having it."""
+    place = place_of(logs)
+    others = place.put((np.arange(logs.shape[1]) != value).astype(float))
+    rest = place.xp.log(place.xp.exp(logs) @ others + sys.float_info.min)
+    return place.xp.stack([rest, logs[:, value]], axis=1)
+
+
+def _auc(scores: Array, sides: Array, held: Partition) -> float:
+    """Return the chance that an object with the outcome outscores one without; ties count half."""
+    xp = held.place.xp
+    # Rounded, so that scores that are equal but for the order of a sum tie on every backend.
+    distinct, labels = xp.unique_inverse(xp.round(scores * 1e9))
+    by_score = Indicator(xp.astype(labels, xp.int32), distinct.shape[0], held.tally.classes.kernels)
+    counts = xp.astype(xp.take(by_score.T @ sides, xp.argsort(distinct), axis=0), xp.float64)
+    misses, hits = counts[:, 0], counts[:, 1]
+    ahead = xp.sum(hits * (xp.cumulative_sum(misses) - misses / 2))
+    return float(divide(ahead, xp.sum(hits) * xp.sum(misses)))

@@ -1,0 +1,173 @@
+"""The most informative rules: IF a few attribute values THEN an outcome."""
+
+import math
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gpuctx.backend import Array, to_host
+from gpuctx.bayes import ratios
+from gpuctx.bayes.bitsets import passes, value_tests
+from gpuctx.bayes.conditions import AND, clauses
+from gpuctx.bayes.search import NO_VALUE, Search
+from gpuctx.bayes.weighing import Sets, check_confidence
+from gpuctx.context.matching import matched_codes
+from gpuctx.errors import InputError
+from gpuctx.selection.preparation import prepare
+from gpuctx.summaries.partition import Partition
+from gpuctx.table import Rows, Table, objects, stored
+from gpuctx.text import label
+
+MOST_LENGTH = 12  # a rule is checked against each of its sub-rules
+
+
+def rules(
+    context: Any,
+    outcome: Any,
+    *,
+    direction: str = "raise",
+    max_length: int = 3,
+    min_support: int = 5,
+    top: int = 100,
+    confidence: float = 0.95,
+) -> Table:
+    """Return the conjunctions of attribute values with the most information, best first.
+
+    The table has the columns of `evidence`, and `length` and `sentence`. A rule is left out if
+    one of its own shorter sub-rules moves the probability at least as far. Numbers are first cut
+    into intervals, and ids are set aside.
+
+    Args:
+        outcome: One of the context's outcomes. It may be None if there is only one.
+        direction: `"raise"` or `"lower"`: which way the rules move the outcome's probability.
+        max_length: The most attribute values in a rule.
+        min_support: The fewest objects that a rule may apply to.
+        top: The most rules to return.
+    """
+    if direction not in ("raise", "lower"):
+        raise InputError(f"unknown direction {direction!r}; choose from: raise, lower")
+    limits = {"max_length": (max_length, 1), "min_support": (min_support, 0), "top": (top, 1)}
+    for name, (value, least) in limits.items():
+        if not (isinstance(value, numbers.Integral) and value >= least):
+            raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}")
+    check_confidence(confidence)
+    classes = prepare(context, cut_decisions=False).informative
+    position = classes.events.find_one(outcome)
+    if min(max_length, len(classes.attributes)) > MOST_LENGTH:
+        raise InputError(f"max_length is {max_length:,}, and the limit is {MOST_LENGTH}; lower it")
+    limits_given = int(max_length), int(min_support), int(top)
+    return Rules.of(classes, position, direction == "lower", *limits_given).table(confidence)
+
+
+@dataclass(frozen=True)
+class Rules:
+    classes: Partition
+    outcome: int
+    values: np.ndarray  # of each rule, as entries of the margins
+    support: np.ndarray
+    hits: np.ndarray
+    searched: int  # the length up to which every rule was a candidate
+
+    @classmethod
+    def of(
+        cls,
+        classes: Partition,
+        outcome: int,
+        lower: bool,
+        longest: int,
+        support: int,
+        top: int,
+        patience: float = math.inf,
+    ) -> "Rules":
+        longest = max(1, min(longest, len(classes.attributes)))
+        search = Search(classes, outcome, lower, longest, support, top)
+        searched, best = search.run(patience), search.best
+        hits = best.misses if lower else best.hits
+        return cls(classes, outcome, best.values, best.hits + best.misses, hits, searched)
+
+    def table(self, confidence: float = 0.95, searches: int = 1) -> Table:
+        """Return the rules, with q values that allow for so many searches of this size."""
+        put, lengths = self.classes.place.put, (self.values != NO_VALUE).sum(axis=1)
+        counts = put(self.support), put(self.hits[:, None])
+        sets = Sets(self.classes, *counts, [self.outcome], searches * self._candidates())
+
+        def first_row(rows: Rows) -> Array:
+            xp, keys = self.classes.place.xp, self.classes.tally.classes
+            firsts = [
+                int(xp.argmax(xp.astype(self._holding(values, keys.words), xp.uint8)))
+                for values in self.values[to_host(sets.owners(rows))]
+            ]
+            return xp.take(self.classes.tally.first_rows, put(np.array(firsts, np.int64)))
+
+        def sentence(rows: Rows) -> np.ndarray:
+            ls, ln = (to_host(sets.column(r)(rows)) for r in (ratios.sufficiency, ratios.necessity))
+            return objects(list(map(self._sentence, to_host(sets.owners(rows)), ls, ln)))
+
+        conditions = objects([AND.join(parts) for parts in self._clauses])
+        leading = {"first_row": first_row, "condition": stored(conditions)}
+        trailing = {"length": stored(put(lengths)), "sentence": sentence}
+        return sets.table(leading, trailing, confidence=confidence)
+
+    def counted_in(self, other: Partition) -> tuple[np.ndarray, np.ndarray]:
+        """Return each rule's support and hits among other objects, with the same outcomes."""
+        margins, fitted = self.classes.margins, self.classes.tally.classes
+        xp, found = other.place.xp, np.zeros((2, len(self.values)), np.int64)
+        counts = other.tally.counts
+        sides = xp.sum(counts, axis=1), other.hits(counts, [self.outcome])[:, 0]
+        for rule, values in enumerate(self.values):
+            holds = other.place.zeros(len(other), xp.int64) == 0
+            for value in values[values != NO_VALUE]:
+                column = margins.attributes[value]
+                codes = matched_codes(
+                    other.tally.classes, fitted.names[column], fitted.levels[column]
+                )
+                holds &= codes == int(margins.codes[value])
+            found[:, rule] = [int(xp.sum(side[holds])) for side in sides]
+        return found[0], found[1]
+
+    def _holding(self, values: np.ndarray, words: Array) -> Array:
+        margins, values = self.classes.margins, values[values != NO_VALUE]
+        keys = self.classes.tally.classes
+        tests = value_tests(keys, margins.attributes[values], margins.codes[values])
+        return self.classes.place.xp.all(passes(words, tests), axis=1)
+
+    def _candidates(self) -> float:
+        """Return the number of conjunctions of values of different attributes, up to `searched`."""
+        by_length = np.append(1.0, np.zeros(self.searched))
+        for values in np.bincount(self.classes.margins.attributes).tolist():
+            by_length[1:] += values * by_length[:-1]
+        return float(by_length[1:].sum())
+
+    @cached_property
+    def _clauses(self) -> list[list[str]]:
+        margins, used = self.classes.margins, self.values != NO_VALUE
+        names = pa.array(self.classes.attributes, pa.large_string())
+        entries = self.values[used]
+        texts = iter(
+            clauses(names.take(margins.attributes[entries]), margins.text(entries)).to_pylist()
+        )
+        return [[next(texts) for _ in range(length)] for length in used.sum(axis=1)]
+
+    def _sentence(self, rule: int, ls: float, ln: float) -> str:
+        then = outcome_text(self.classes.outcomes[self.outcome], self.classes.decisions)
+        then += " is less likely" * bool(ls < 1)
+        return (
+            f"IF {' AND '.join(self._clauses[rule])} THEN {then} (LS {_short(ls)}, LN {_short(ln)})"
+        )
+
+
+def outcome_text(outcome: Any, decisions: Sequence[str]) -> str:
+    """Return an outcome's name, which for a binary decision is the decision's own."""
+    column, value = outcome if isinstance(outcome, tuple) else (decisions[0], outcome)
+    return str(column) if value is True else label(outcome)
+
+
+def _short(ratio: float) -> str:
+    if math.isinf(ratio):
+        return "∞"
+    return f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.{2 if ratio < 0.95 else 3}g}"

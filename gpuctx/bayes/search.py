@@ -1,0 +1,218 @@
+"""The exact search for the most informative conjunctions of attribute values.
+
+It goes length by length, joining conjunctions that differ only in their last value. One is dropped
+when even its hits with no misses would not be among the best.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuctx.backend import Array, to_host
+from gpuctx.bayes.bitsets import Bitsets, Positions, value_tests
+from gpuctx.bayes.ratios import Contingency, information
+from gpuctx.errors import InputError
+from gpuctx.summaries.indicator import row_sums
+from gpuctx.summaries.partition import Partition
+
+MOST_WORK = 2**41  # in words of 64 objects compared: a few minutes on a CPU
+FORECAST_FROM_WORK = 2**32
+WORK_FOR_EACH_RULE = 2**10  # what it costs to list and score one, in the same words
+MOST_BYTES = 2**33
+BYTES_FOR_EACH_RULE = 128
+BATCH_RULES = 2**16
+SAMPLED_RULES = 2**14
+NO_VALUE = -1
+
+
+@dataclass(frozen=True)
+class Conjunctions:
+    """Values are entries of the partition's margins. Hits are objects on the side sought."""
+
+    values: np.ndarray  # a row for each
+    hits: np.ndarray
+    misses: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.hits)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Conjunctions":
+        return Conjunctions(self.values[rows], self.hits[rows], self.misses[rows])
+
+    @property
+    def length(self) -> int:
+        return int(self.values.shape[1])
+
+    @property
+    def shares(self) -> np.ndarray:
+        return np.asarray(self.hits / (self.hits + self.misses).clip(1))
+
+    @classmethod
+    def joined(cls, parts: list["Conjunctions"]) -> "Conjunctions":
+        columns = zip(*((part.values, part.hits, part.misses) for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
+
+    def followers(self) -> np.ndarray:
+        """Return how many of the rows straight after each differ from it only in the last value."""
+        heads = self.values[:, :-1]
+        ends = np.append(np.flatnonzero((heads[1:] != heads[:-1]).any(axis=1)) + 1, len(self))
+        return np.asarray(np.repeat(ends, np.diff(ends, prepend=0)) - np.arange(1, len(self) + 1))
+
+
+class Search:
+    """The best conjunctions so far that raise, or lower, an outcome's probability."""
+
+    def __init__(
+        self, classes: Partition, outcome: int, lower: bool, longest: int, support: int, top: int
+    ) -> None:
+        self.classes, self.outcome, self.lower = classes, outcome, lower
+        self.longest, self.least_support, self.top = longest, support, top
+        (self.sought,) = classes.positives([outcome])
+        self.sought = classes.count - self.sought if lower else self.sought
+        none = np.zeros(0, np.int64)
+        self.best = Conjunctions(np.zeros((0, longest), np.int32), none, none)
+        self.floor = 0.0  # the information that it takes to be among the best
+        self.objects: Bitsets | None = None
+        self.line_of = np.zeros(len(classes.margins.codes), np.int32)
+
+    def run(self, patience: float = math.inf) -> int:
+        """Search, and return the length reached: less than asked if the next is past `patience`."""
+        if self.sought in (0, self.classes.count):
+            return self.longest
+        hits, misses = to_host(self._sides(self.classes.margins.counts)).T
+        level = Conjunctions(np.arange(len(hits), dtype=np.int32)[:, None], hits, misses)
+        self._offer(level[level.shares > self.sought / self.classes.count])
+        level = self._promising(level[misses < self.classes.count - self.sought])
+        # The rarest come first, so those with the most followers are the soonest dropped.
+        level = level[np.argsort(level.hits, kind="stable")]
+        if self.longest == 1 or len(level) < 2:
+            return self.longest
+        positions = Positions.of(self._sides(self.classes.tally.counts))
+        while level.length < self.longest and (count := int(level.followers().sum())):
+            work = count * (positions.words + WORK_FOR_EACH_RULE)
+            if work > patience:
+                return level.length
+            if self.objects is None:
+                self._check(work, 8 * len(level) * positions.words)
+                self._lay_out(positions, level.values[:, 0])
+            self.kernels = positions.kernels(count)
+            if work > FORECAST_FROM_WORK:
+                self._forecast(level, positions.words + WORK_FOR_EACH_RULE)
+            level = self._promising(Conjunctions.joined(list(self._longer(level))))
+        return self.longest
+
+    def _sides(self, counts: Array) -> Array:
+        holding = self.classes.hits(counts, [self.outcome])[:, 0]
+        sides = [holding, row_sums(counts) - holding]
+        return self.classes.place.xp.stack(sides[::-1] if self.lower else sides).T
+
+    def _lay_out(self, positions: Positions, values: np.ndarray) -> None:
+        keys, margins = self.classes.tally.classes, self.classes.margins
+        tests = value_tests(keys, margins.attributes[values], margins.codes[values])
+        self.objects = positions.bitsets(keys.words, tests, positions.kernels(64 * len(values)))
+        self.line_of[values] = np.arange(len(values))
+
+    def _counted(self, values: np.ndarray) -> Conjunctions:
+        assert self.objects is not None
+        put, counts = self.classes.place.put, np.zeros((0, 2), np.int64)
+        if len(values):
+            starts = put(np.arange(len(values) + 1) * values.shape[1])
+            members = put(self.line_of[values.reshape(-1)])
+            counts = to_host(self.objects.cover(members, starts, self.kernels))
+        return Conjunctions(values, counts[:, 0], counts[:, 1])
+
+    def _information(self, some: Conjunctions) -> np.ndarray:
+        support, hits = (some.hits + some.misses).astype(float), some.hits.astype(float)
+        table = Contingency(support, hits, float(self.sought), float(self.classes.count))
+        return np.asarray(information(table))
+
+    def _can_improve(self, some: Conjunctions) -> np.ndarray:
+        bound = some.hits * -math.log1p(self.sought / self.classes.count - 1) * (1 + 1e-6)
+        large = some.hits + some.misses > self.least_support
+        return np.asarray((some.hits > 0) & (some.misses > 0) & large & (bound >= self.floor))
+
+    def _promising(self, some: Conjunctions) -> Conjunctions:
+        return some[self._can_improve(some)]
+
+    def _longer(self, level: Conjunctions) -> Iterator[Conjunctions]:
+        """Offer every conjunction that is one value longer, and yield those that may grow again."""
+        followers = level.followers()
+        raised = level.shares > self.sought / self.classes.count
+        order = np.argsort(
+            -self._information(level) * raised, kind="stable"
+        )  # the floor rises soon
+        batches = np.cumsum(followers[order]) // BATCH_RULES
+        for batch in np.split(order, np.flatnonzero(np.diff(batches)) + 1):
+            longer, better = self._extended(level, batch, followers)
+            self._offer(longer[better])
+            yield self._promising(longer) if longer.length < self.longest else longer[:0]
+
+    def _extended(
+        self, level: Conjunctions, some: np.ndarray, followers: np.ndarray
+    ) -> tuple[Conjunctions, np.ndarray]:
+        """Join some rows to their followers. Return those, and which beat both their parts."""
+        some = some[self._can_improve(level[some])]
+        counts, owners = followers[some], self.classes.margins.attributes
+        lefts = np.repeat(some, counts)
+        rights = np.arange(len(lefts)) + np.repeat(some + 1 - np.cumsum(counts) + counts, counts)
+        left, right = level[lefts], level[rights]
+        wanted = self._can_improve(right) & (
+            owners[left.values[:, -1]] != owners[right.values[:, -1]]
+        )
+        left, right = left[wanted], right[wanted]
+        longer = self._counted(np.column_stack([left.values, right.values[:, -1]]))
+        # A value that removes no miss can be left out of this rule, and of any that grows from it.
+        useful = longer.misses < np.minimum(left.misses, right.misses)
+        better = longer.shares > np.maximum(left.shares, right.shares)
+        return longer[useful], better[useful]
+
+    def _offer(self, some: Conjunctions) -> None:
+        some = some[some.hits + some.misses >= self.least_support]
+        some = some[some.shares > self.sought / self.classes.count]
+        scores = self._information(some)
+        order = np.flatnonzero(scores >= self.floor)
+        order = order[np.argsort(-scores[order])]
+        for start in range(0, len(order), step := 2 * self.top + 256):
+            if scores[order[start]] < self.floor:
+                break
+            found = self._unmatched(some[order[start : start + step]])
+            values = np.full((len(found), self.longest), NO_VALUE, np.int32)
+            values[:, : found.length] = np.sort(found.values, axis=1)
+            best = Conjunctions.joined([self.best, Conjunctions(values, found.hits, found.misses)])
+            merits, lengths = self._information(best), (best.values != NO_VALUE).sum(axis=1)
+            ranking = np.lexsort([*best.values.T[::-1], lengths, -merits])[: self.top]
+            self.best = best[ranking]
+            self.floor = float(merits[ranking[-1]]) if len(ranking) == self.top else 0.0
+
+    def _unmatched(self, some: Conjunctions) -> Conjunctions:
+        """Return those that no shorter rule among their own values does as well as."""
+        for size in range(some.length - 1, 0, -1) if some.length > 2 else ():
+            subsets = np.array(list(itertools.combinations(range(some.length), size)))
+            parts = self._counted(some.values[:, subsets].reshape(-1, size))
+            some = some[some.shares > parts.shares.reshape(-1, len(subsets)).max(axis=1)]
+        return some
+
+    def _forecast(self, level: Conjunctions, cost: int) -> None:
+        """Refuse now if the rest of the search, going by a sample of it, is too large."""
+        generator, scale, work = np.random.default_rng(0), 1.0, 0.0
+        while count := int((followers := level.followers()).sum()):
+            work += scale * count * cost
+            self._check(work, scale * len(level) * BYTES_FOR_EACH_RULE)
+            if level.length + 1 == self.longest:
+                return
+            size = min(len(level), max(32, len(level) * SAMPLED_RULES // count))
+            some = generator.choice(len(level), size, replace=False)
+            scale *= count / max(1, followers[some].sum())
+            level = self._promising(self._extended(level, some, followers)[0])
+
+    def _check(self, work: float, memory: float) -> None:
+        if work > MOST_WORK or memory > MOST_BYTES:
+            raise InputError(
+                f"this search for rules would take at least {work:.1e} comparisons of 64 objects "
+                f"and {memory / 2**30:.1f} GiB, and the limits are {MOST_WORK:.1e} and "
+                f"{MOST_BYTES >> 30} GiB; lower max_length or top, raise min_support, or select "
+                "fewer attributes"
+            )

@@ -1,0 +1,1 @@
+"""Subjective Bayesian inference, as in PROSPECTOR: networks of rules with LS and LN."""

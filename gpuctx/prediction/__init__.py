@@ -1,0 +1,1 @@
+"""Deciding new cases by a sum of named log-ratios."""

@@ -1,0 +1,166 @@
+"""`classifier`, and what it returns."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gpuctx.backend import HOST, Array, Place, namespace
+from gpuctx.bayes.conditions import AND, conditions
+from gpuctx.context.context import Context, rows_of
+from gpuctx.context.keys import Keys, concatenate
+from gpuctx.context.matching import new_rows
+from gpuctx.context.outcomes import Outcomes
+from gpuctx.errors import InputError
+from gpuctx.prediction.model import Model
+from gpuctx.selection.preparation import prepare
+from gpuctx.summaries.partition import Partition
+from gpuctx.summaries.splitting import by_decisions
+from gpuctx.table import Table, objects
+from gpuctx.text import grid, plural
+
+PRIOR = "(prior)"
+
+
+def classifier(context: Any) -> "Classifier":
+    """Fit a classifier, whose every prediction is a sum of named log-ratios.
+
+    Numbers are first cut into intervals, and ids are set aside. The decision is never cut.
+    """
+    if not getattr(context, "decisions", ()):
+        raise InputError("a classifier needs a decision; name one")
+    classes = prepare(context, cut_decisions=False).informative
+    width = rows_of(context).given_width if isinstance(context, Context) else None
+    return replace(Classifier.of(classes), _given=context.attributes, _given_width=width)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Classifier:
+    """A model of each decision. New rows are matched by column name, and in an array by position.
+
+    A value that was never seen carries no evidence.
+    """
+
+    outcomes: tuple[Any, ...]
+    models: tuple[Model, ...]
+    _given: tuple[str, ...]
+    _given_width: int | None = None
+
+    @classmethod
+    def of(cls, classes: Partition) -> "Classifier":
+        """Fit to attributes that are already cut."""
+        models = (Model.fit(by_decisions(classes, [at])) for at in range(len(classes.decisions)))
+        return cls(classes.outcomes, tuple(models), classes.attributes)
+
+    @property
+    def attributes(self) -> tuple[str, ...]:
+        """The attributes that it uses, which new rows must have."""
+        used = {name for model in self.models for name in model.levels}
+        return tuple(name for name in self._given if name in used)
+
+    @property
+    def cuts(self) -> dict[str, tuple[float, ...]]:
+        levels = (pair for model in self.models for pair in model.levels.items())
+        return {name: found.cuts for name, found in levels if found.cuts is not None}
+
+    def predict_proba(self, data: Any) -> Array:
+        """Return the probability of each outcome (column) for each row."""
+        blocks, home = self._each_block(data, self.probabilities)
+        return home.xp.concat(blocks)
+
+    def probabilities(self, keys: Keys) -> Array:
+        xp, columns = namespace(keys.words), []
+        for model in self.models:
+            chances, members = (
+                xp.exp(model.log_probabilities(keys)),
+                Outcomes.of(model.decision).members,
+            )
+            if len(members) == 1:  # True, which is its last value if it ever holds
+                chances = chances[:, -1:] * len(members[0])
+            columns.append(chances)
+        return xp.concat(columns, axis=1)
+
+    def predict(self, data: Any) -> Array:
+        """Return each row's likeliest decision value; with several decisions, a column for each."""
+
+        def likeliest(keys: Keys) -> Array:
+            xp = namespace(keys.words)
+            return xp.stack([xp.argmax(m.log_probabilities(keys), axis=1) for m in self.models])
+
+        blocks, home = self._each_block(data, likeliest)
+        chosen, values = home.xp.concat(blocks, axis=1), [_values(model) for model in self.models]
+        if len({column.dtype for column in values}) > 1 or values[0].dtype.kind not in "biuf":
+            home, values = HOST, [objects(_arrow(model).to_pylist()) for model in self.models]
+        found = [home.xp.take(home.put(v), home.put(chosen[at, :])) for at, v in enumerate(values)]
+        return found[0] if len(found) == 1 else home.xp.stack(found, axis=1)
+
+    def explain(self, data: Any, outcome: Any = None) -> Table:
+        """Return, for each row, the log-ratios that add up to the log-odds of its prediction.
+
+        The odds are those of `outcome`, by default the likeliest value, `against` the likeliest
+        other. The first term is the prior's. A `condition` with several clauses is the chain's.
+        """
+        blocks, home = self._each_block(data, lambda keys: keys.at(HOST))
+        keys = concatenate(blocks)
+        parts = [_explained(model, keys, value) for model, value in self._asked_about(outcome)]
+        columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return Table.of(columns, home).sort("row")
+
+    def _asked_about(self, outcome: Any) -> Iterator[tuple[Model, int | None]]:
+        if outcome is None:
+            yield from ((model, None) for model in self.models)
+            return
+        owners = [(m, at) for m in self.models for at in Outcomes.of(m.decision).members]
+        model, members = owners[Outcomes(self.outcomes, ()).find_one(outcome)]
+        if not len(members):
+            raise InputError("that outcome held for no object, so there are no odds to explain")
+        yield model, int(members[0])
+
+    def _each_block(self, data: Any, function: Callable[[Keys], Any]) -> tuple[list[Any], Place]:
+        rows = new_rows(data, self._given, self._given_width, self.attributes, self.cuts, "predict")
+        visits = rows.visit(lambda block: function(block.keys(block.attributes)))
+        return [visit.result for visit in visits], rows.home
+
+    def __repr__(self) -> str:
+        lines = []
+        for model in self.models:
+            terms = [(single.name, single.weight) for single in model.singles]
+            terms += [(AND.join(link.name for link in model.chain), model.chain_weight)] * bool(
+                model.chain
+            )
+            terms.sort(key=lambda term: -term[1])
+            lines += [(model.decision.names[0], *term) for term in terms]
+        size = f"{plural(len(self.outcomes), 'outcome')}, {plural(len(lines), 'term')}"
+        return f"Classifier: {size}\n{grid(['decision', 'attributes', 'weight'], lines[:20])}"
+
+
+def _arrow(model: Model) -> pa.Array:
+    return model.decision.levels[0].values.take(model.decision.codes(0))
+
+
+def _values(model: Model) -> np.ndarray:
+    return np.asarray(_arrow(model).to_numpy(zero_copy_only=False))
+
+
+def _explained(model: Model, keys: Keys, value: int | None) -> dict[str, np.ndarray]:
+    logs, rows = model.log_probabilities(keys), np.arange(len(keys))
+    chosen = logs.argmax(axis=1) if value is None else np.full(len(keys), value)
+    logs[rows, chosen] = -np.inf
+    others = logs.argmax(axis=1)
+    terms = [np.broadcast_to(np.log(model.priors), logs.shape), *model.terms(keys)]
+    texts = [pa.repeat(PRIOR, len(keys))]
+    texts += [conditions(keys.project([keys.names.index(s.name)]), {}) for s in model.singles]
+    if model.chain:
+        chained = keys.project([keys.names.index(link.name) for link in model.chain])
+        texts.append(conditions(chained, dict(enumerate(f >= 0 for f in model.followed(keys)))))
+    names = objects(_arrow(model).to_pylist())
+    return {
+        "row": np.tile(rows, len(terms)),
+        "decision": np.full(len(keys) * len(terms), model.decision.names[0], object),
+        "outcome": np.tile(names[chosen], len(terms)),
+        "against": np.tile(names[others], len(terms)),
+        "condition": np.concatenate([text.to_numpy(zero_copy_only=False) for text in texts]),
+        "log_ratio": np.concatenate([term[rows, chosen] - term[rows, others] for term in terms]),
+    }

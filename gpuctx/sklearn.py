@@ -1,0 +1,181 @@
+"""Estimators for scikit-learn. They take arrays and dataframes, with text and missing values."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from gpuctx.backend import to_host
+from gpuctx.context.context import Context
+from gpuctx.errors import InputError, listing
+from gpuctx.prediction.classifier import classifier
+from gpuctx.prediction.encoding import Encoding
+from gpuctx.roughsets.greedy import reduct
+from gpuctx.selection.preparation import prepare
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+    from sklearn.feature_selection import SelectorMixin
+    from sklearn.utils import Tags, _safe_indexing, check_random_state
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import (
+        _check_feature_names_in,
+        check_is_fitted,
+        column_or_1d,
+        validate_data,
+    )
+except ImportError as error:
+    raise ImportError("gpuctx.sklearn needs scikit-learn; install gpuctx[sklearn]") from error
+
+__all__ = ["EvidenceClassifier", "EvidenceEncoder", "ReductSelector"]
+
+
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    nominal: Any
+    backend: str
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        tags.target_tags.required = True
+        return tags
+
+    def _in_fitted_order(self, X: Any) -> Any:
+        """Match a dataframe's columns by name, where scikit-learn would insist on their order."""
+        check_is_fitted(self)
+        fitted = list(getattr(self, "feature_names_in_", ()))
+        given = list(getattr(X, "column_names", getattr(X, "columns", ())))
+        if given != fitted and len(given) == len(fitted) and set(given) == set(fitted):
+            return _safe_indexing(X, fitted, axis=1)
+        return X
+
+    def _context(self, X: Any, labels: np.ndarray | None = None) -> Context:
+        """Return rows to fit to, or with no labels, new ones."""
+        X = self._in_fitted_order(X) if labels is None else X
+        checks = {"skip_check_array": hasattr(X, "columns"), "reset": labels is not None}
+        X = validate_data(self, X, dtype=None, ensure_all_finite=False, **checks)
+        names = _check_feature_names_in(self).tolist()
+        given = [self.nominal] if isinstance(self.nominal, str | int) else self.nominal
+        if outside := [n for n in given if not isinstance(n, str) and not 0 <= n < len(names)]:
+            raise InputError(f"nominal names columns that X lacks: {listing(outside)}")
+        nominal = [name if isinstance(name, str) else names[name] for name in given]
+        return Context(X, labels, names=names, nominal=nominal, backend=self.backend)
+
+    def _labelled(self, X: Any, y: Any) -> tuple[Context, np.ndarray]:
+        """Return a context whose decision is each label's position in `classes_`, and those."""
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        y = column_or_1d(y, warn=True)
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        return self._context(X, labels), labels
+
+
+class EvidenceClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    """`gpuctx.classifier` as an estimator. The fitted one is `classifier_`.
+
+    Args:
+        nominal: Columns of numbers to treat as labels, by name or position.
+        backend: `"cpu"`, `"cuda"` or `"auto"`.
+    """
+
+    def __init__(self, nominal: Any = (), backend: str = "auto") -> None:
+        self.nominal, self.backend = nominal, backend
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.classifier_ = classifier(self._labelled(X, y)[0])
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        context = self._context(X)
+        chances = to_host(self.classifier_.predict_proba(context))
+        if len(self.classes_) > 2:
+            return chances
+        return np.column_stack([1 - chances, chances])[:, : len(self.classes_)]
+
+    def predict(self, X: Any) -> np.ndarray:
+        context = self._context(X)
+        return np.asarray(self.classes_[to_host(self.classifier_.predict(context))])
+
+
+class EvidenceEncoder(TransformerMixin, _Estimator):  # type: ignore[misc]
+    """Replaces each value by its weight of evidence, ln LS. Numbers are first cut into intervals.
+
+    Two classes give a column for each attribute, about the second class. More give one for each
+    attribute and class. A value that was never seen becomes 0.
+
+    `fit_transform` weighs each row by the other folds alone, so that its own label cannot leak
+    into its features. It therefore differs from `fit` followed by `transform`.
+
+    Args:
+        cv: The number of folds.
+        random_state: Seeds the folds.
+        nominal: Columns of numbers to treat as labels, by name or position.
+        backend: `"cpu"`, `"cuda"` or `"auto"`.
+    """
+
+    def __init__(
+        self, cv: int = 5, random_state: Any = 0, nominal: Any = (), backend: str = "auto"
+    ) -> None:
+        self.cv, self.random_state, self.nominal, self.backend = cv, random_state, nominal, backend
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.encoding_ = Encoding.of(self._labelled(X, y)[0])
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        context, labels = self._labelled(X, y)
+        self.encoding_ = Encoding.of(context)
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        return self.encoding_.out_of_fold(context, labels, self.cv, seed)
+
+    def transform(self, X: Any) -> np.ndarray:
+        context = self._context(X)
+        return self.encoding_.encode(context)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        names = _check_feature_names_in(self, input_features)
+        if len(self.classes_) > 2:
+            names = [f"{name}_{label}" for name in names for label in self.classes_]
+        return np.asarray(names, object)
+
+
+class ReductSelector(SelectorMixin, _Estimator):  # type: ignore[misc]
+    """Keeps the columns of a reduct, found with numbers cut and ids set aside.
+
+    Args:
+        measure: What the columns must keep: `"dependency"` or `"entropy"`.
+        epsilon: The share of it that may be lost.
+        nominal: Columns of numbers to treat as labels, by name or position.
+        backend: `"cpu"`, `"cuda"` or `"auto"`.
+    """
+
+    def __init__(
+        self,
+        measure: str = "dependency",
+        epsilon: float = 0.0,
+        nominal: Any = (),
+        backend: str = "auto",
+    ) -> None:
+        self.measure, self.epsilon, self.nominal, self.backend = measure, epsilon, nominal, backend
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def fit(self, X: Any, y: Any) -> Self:
+        context, _ = self._labelled(X, y)
+        classes = prepare(context, cut_decisions=False).informative
+        self.reduct_ = reduct(classes, measure=self.measure, epsilon=self.epsilon)
+        self.support_ = np.isin(context.attributes, self.reduct_)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        return super().transform(self._in_fitted_order(X))
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.support_

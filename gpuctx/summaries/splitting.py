@@ -1,0 +1,63 @@
+"""Dividing a partition's objects, and ordering its decisions alike for any block size."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gpuctx.backend import Array, to_host
+from gpuctx.summaries.indicator import Indicator, column_sums, row_sums
+from gpuctx.summaries.partition import Partition
+
+
+def by_decisions(classes: Partition, decisions: Sequence[int]) -> Partition:
+    """Return the counts by some of the decisions alone, with their values in the order shown."""
+    tally, place = classes.tally, classes.place
+    joint, labels, _ = tally.decisions.project(decisions).distinct()
+    ranks = []
+    for column, levels in enumerate(joint.levels):
+        rank = np.argsort(levels.in_order(np.arange(len(levels))))
+        ranks.append(rank[joint.codes(column)])
+    order = np.lexsort(ranks[::-1])
+    targets, counts = np.argsort(order)[labels].astype(np.int32), tally.counts
+    if not np.array_equal(targets, np.arange(len(targets))):
+        counts = (Indicator(place.put(targets), len(joint), tally.classes.kernels).T @ counts.T).T
+    totals = to_host(column_sums(counts))
+    return replace(
+        classes, tally=replace(tally, decisions=joint.take(order), counts=counts, totals=totals)
+    )
+
+
+def divided(classes: Partition, taken: Array) -> tuple[Partition, Partition]:
+    """Return the objects that remain, and those whose counts are `taken`. Neither may be none.
+
+    Both keep every decision value, so that their outcomes match.
+    """
+    return _with_counts(classes, classes.tally.counts - taken), _with_counts(classes, taken)
+
+
+def _with_counts(classes: Partition, counts: Array) -> Partition:
+    xp, tally = classes.place.xp, classes.tally
+    kept = xp.nonzero(row_sums(counts))[0]
+    counts = xp.take(counts.T, kept, axis=1).T
+    part = replace(
+        tally,
+        classes=tally.classes.take(kept),
+        first_rows=xp.take(tally.first_rows, kept),
+        counts=counts,
+        totals=to_host(column_sums(counts)),
+    )
+    return replace(classes, tally=part, left_out=0)
+
+
+def drawn_counts(classes: Partition, share: float) -> Array:
+    """Draw each object with this chance, by a seeded generator. A weighted row is many objects."""
+    cells, generator = to_host(classes.tally.counts).T.reshape(-1), np.random.default_rng(0)
+    drawn, single, several = (
+        np.zeros_like(cells),
+        np.flatnonzero(cells == 1),
+        np.flatnonzero(cells > 1),
+    )
+    drawn[single] = generator.random(len(single)) < share
+    drawn[several] = generator.binomial(cells[several], share)
+    return classes.place.put(drawn.reshape(-1, len(classes))).T
