@@ -33,12 +33,13 @@ COLUMNS: dict[str, tuple[Any, list[Any]]] = {
 
 def _predictions(frame: Any, labels: np.ndarray, train: np.ndarray) -> Iterator[np.ndarray]:
     """Yield each model's probabilities for every row. Two peers get gpuctx's intervals."""
+    import pandas as pd
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.linear_model import LogisticRegression
     from sklearn.naive_bayes import CategoricalNB
     from sklearn.preprocessing import OneHotEncoder
 
-    known = gx.Context(frame.iloc[train], labels[train].astype(str))
+    known = gx.Context(frame.iloc[train], pd.Categorical(labels[train]))
     yield gx.classifier(known).predict_proba(frame)
 
     cut = gx.discretize(frame, gx.discretize(known).cuts)

@@ -21,6 +21,8 @@ Array: TypeAlias = Any
 BACKENDS = ("auto", "cpu", "cuda")
 INSTALL_CUDA = "install an NVIDIA driver and the extra that matches it, cuda12 or cuda13"
 
+DLPACK_CUDA = 2, 13  # kDLCUDA and kDLCUDAManaged
+
 # The size from which a host table repays the transfer, and from which it repays starting CUDA too.
 GPU_PAYS_FROM = 2**29
 STARTING_CUDA_PAYS_FROM = 2**34
@@ -83,6 +85,24 @@ HOST = Place(np, "cpu")
 
 def is_array(value: object) -> bool:
     return hasattr(value, "__array_namespace__") or array_api_compat.is_cupy_array(value)
+
+
+def adopted(value: Any) -> Any:
+    """Return a DLPack tensor as a NumPy or CuPy array over the same memory, and all else as it is."""
+    kind = type(value)
+    is_foreign = hasattr(kind, "__dlpack_device__") and not hasattr(kind, "__arrow_c_array__")
+    if not is_foreign or (is_array(value) and not kind.__module__.startswith("jax")):
+        return value
+    tensor = value.detach() if hasattr(value, "detach") else value  # PyTorch exports no gradients
+    try:
+        if tensor.__dlpack_device__()[0] not in DLPACK_CUDA:
+            return np.from_dlpack(tensor)
+        return gpu().xp.from_dlpack(tensor)
+    except (BufferError, RuntimeError, TypeError) as error:
+        raise InputError(
+            f"this {kind.__name__} cannot be shared ({_first_line(error)}); give a dense one of a "
+            "type that NumPy has, on the CPU or a CUDA device, or a SciPy sparse matrix"
+        ) from error
 
 
 def place_of(array: Array) -> Place:

@@ -8,7 +8,7 @@ import os
 import platform
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,11 +17,14 @@ import typer
 
 import gpuctx as gx
 from gpuctx import backend, benchmark
+from gpuctx.context import saving
+from gpuctx.context.reading import expanded
 from gpuctx.errors import InputError
-from gpuctx.report import export
+from gpuctx.readers import FORMATS
 from gpuctx.report.inference import inference_as_json, inference_as_text
-from gpuctx.report.json import dumps
+from gpuctx.table import SAVED_AS, Table
 from gpuctx.text import plural, printable
+from gpuctx.writers import dumps, suffix_among, write_csv
 
 app = typer.Typer(
     help="Which attributes of a table bear on a decision, and how strongly?",
@@ -40,7 +43,9 @@ def _columns(help: str) -> Any:
     return _option(help=f"{help} Separate names by commas, or repeat the option.", metavar="A,B")
 
 
-Files = Annotated[list[Path], typer.Argument(help="CSV or Parquet files with the same columns.")]
+Files = Annotated[
+    list[Path], typer.Argument(help="Files with the same columns, or - for standard input.")
+]
 Outcome = Annotated[str | None, _option(help="One value of the decision.", metavar="VALUE")]
 Attributes = Annotated[list[str] | None, _columns("The attributes to examine.")]
 Json = Annotated[bool, _option("--json", help="Print strict JSON.")]
@@ -61,7 +66,17 @@ class Reading:
     weights: Annotated[str | None, _option(help="A column of row counts.", metavar="NAME")] = None
     ignore: Annotated[list[str] | None, _columns("Columns to leave out.")] = None
     nominal: Annotated[list[str] | None, _columns("Numbers to treat as labels.")] = None
-    no_header: Annotated[bool, _option("--no-header", help="Name the columns a0, a1, ...")] = False
+    missing: Annotated[
+        list[str] | None,
+        _option(help="A cell that means missing. Repeat for more.", metavar="CELL"),
+    ] = None
+    format: Annotated[
+        str | None, _option(help=f"By default the suffix tells: {', '.join(FORMATS)}.")
+    ] = None
+    sheet: Annotated[str | None, _option(help="A workbook's sheet.", metavar="NAME")] = None
+    header: Annotated[
+        bool | None, _option("--header/--no-header", help="Without one, columns are a0, a1, ...")
+    ] = None
     separator: Annotated[str | None, _option(help="Found by default; 'tab' for a tab.")] = None
     decimal: Annotated[str | None, _option(help="The decimal mark, '.' or ','.")] = None
     encoding: Annotated[str, typer.Option(help="The text encoding.")] = "utf-8"
@@ -71,7 +86,10 @@ class Reading:
         return gx.read(
             files,
             _names(self.decision),
-            header=not self.no_header,
+            format=self.format,
+            header=self.header,
+            sheet=self.sheet,
+            missing=self.missing,
             separator="\t" if self.separator in ("tab", r"\t") else self.separator,
             encoding=self.encoding,
             decimal=self.decimal,
@@ -100,6 +118,14 @@ def _reading_command(function: Callable[..., None]) -> Callable[..., None]:
 
 def _warn(message: str) -> None:
     print(f"gpuctx: {printable(message)}", file=sys.stderr)
+
+
+def _check_output(output: Path | None, suffixes: Sequence[str], files: list[Path]) -> None:
+    if output is not None:
+        suffix_among(output, suffixes)
+        inputs = (path for file in files for path in expanded(file))
+        if output.exists() and any(path.exists() and path.samefile(output) for path in inputs):
+            raise InputError(f"{output} is an input; name another file to write")
 
 
 def _show_version(wanted: bool) -> None:
@@ -152,10 +178,7 @@ def evidence(
     """Write every class with its LS and LN, as CSV on standard output by default."""
     if not reading.decision:
         raise InputError("evidence needs a decision; name its column with --decision")
-    if output is not None:
-        export.writer_for(output)
-        if output.exists() and any(file.exists() and file.samefile(output) for file in files):
-            raise InputError(f"{output} is an input; name another file with --output")
+    _check_output(output, SAVED_AS, files)
     context = reading.read(files)
     table = gx.evidence(
         context,
@@ -166,10 +189,30 @@ def evidence(
         confidence=confidence,
     )
     if output is None:
-        export.write_csv(table, sys.stdout.buffer, terminal=sys.stdout.isatty())
+        write_csv(
+            map(Table.to_arrow, table.chunks()), sys.stdout.buffer, terminal=sys.stdout.isatty()
+        )
     else:
-        export.write_table(table, output)
+        table.save(output)
     for note in (*context.notes, *table.notes):
+        _warn(note)
+
+
+@_reading_command
+def simplify(
+    files: Files,
+    reading: Reading,
+    variance: Annotated[float, typer.Option(help="The share of the variance to keep.")] = 0.95,
+    output: Annotated[Path | None, _option(help="A .csv, .parquet or .cxt file.")] = None,
+) -> None:
+    """List the attributes worth keeping, and write the table without the others."""
+    _check_output(output, saving.SAVED_AS, files)
+    context = reading.read(files)
+    found = gx.simplify(context, variance)
+    if output is not None:
+        found.context.save(output)
+    print(*map(printable, found.kept), sep="\n")
+    for note in (*context.notes, *found.notes):
         _warn(note)
 
 

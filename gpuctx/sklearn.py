@@ -1,12 +1,14 @@
 """Estimators for scikit-learn. They take arrays and dataframes, with text and missing values."""
 
+import numbers
 from typing import Any, Self
 
 import numpy as np
 
 from gpuctx.backend import to_host
 from gpuctx.context.context import Context
-from gpuctx.errors import InputError, listing
+from gpuctx.context.sources import source_of
+from gpuctx.errors import InputError
 from gpuctx.prediction.classifier import classifier
 from gpuctx.prediction.encoding import Encoding
 from gpuctx.roughsets.greedy import reduct
@@ -48,16 +50,20 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             return _safe_indexing(X, fitted, axis=1)
         return X
 
-    def _context(self, X: Any, labels: np.ndarray | None = None) -> Context:
+    def _context(self, X: Any, labels: np.ndarray | None = None) -> Any:
         """Return rows to fit to, or with no labels, new ones."""
         X = self._in_fitted_order(X) if labels is None else X
         checks = {"skip_check_array": hasattr(X, "columns"), "reset": labels is not None}
         X = validate_data(self, X, dtype=None, ensure_all_finite=False, **checks)
         names = _check_feature_names_in(self).tolist()
-        given = [self.nominal] if isinstance(self.nominal, str | int) else self.nominal
-        if outside := [n for n in given if not isinstance(n, str) and not 0 <= n < len(names)]:
-            raise InputError(f"nominal names columns that X lacks: {listing(outside)}")
-        nominal = [name if isinstance(name, str) else names[name] for name in given]
+        nominal = []
+        for given in np.atleast_1d(np.array(() if self.nominal is None else self.nominal, object)):
+            is_position = isinstance(given, numbers.Integral) and not isinstance(given, bool)
+            if not (isinstance(given, str) or (is_position and 0 <= given < len(names))):
+                raise InputError(f"nominal takes columns' names or positions, not {given!r}")
+            nominal.append(names[given] if is_position else given)
+        if labels is None:  # what was fitted knows how to read them
+            return source_of(X, names)
         return Context(X, labels, names=names, nominal=nominal, backend=self.backend)
 
     def _labelled(self, X: Any, y: Any) -> tuple[Context, np.ndarray]:
@@ -67,6 +73,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
         y = column_or_1d(y, warn=True)
+        if y.dtype == object and len({type(label) for label in y}) > 1:
+            raise InputError("y has missing labels, or labels of several types; drop or mend them")
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         return self._context(X, labels), labels
@@ -174,7 +182,11 @@ class ReductSelector(SelectorMixin, _Estimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: Any) -> Any:
-        return super().transform(self._in_fitted_order(X))
+        if not hasattr(X, "columns"):
+            return super().transform(X)
+        # A dataframe stays one: its columns may have no type in common.
+        X = validate_data(self, self._in_fitted_order(X), skip_check_array=True, reset=False)
+        return _safe_indexing(X, np.flatnonzero(self.support_).tolist(), axis=1)
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)

@@ -3,9 +3,11 @@
 import functools
 import html
 import numbers
+import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,8 +15,10 @@ import pyarrow as pa
 
 from gpuctx.backend import HOST, Array, Place, is_array, namespace, to_host
 from gpuctx.errors import InputError
+from gpuctx.files import replacing
 from gpuctx.names import as_names, find_names
 from gpuctx.text import cell, grid, label, plural, printable
+from gpuctx.writers import suffix_among, write_csv, write_json, write_parquet
 
 Rows: TypeAlias = Array | None
 """Row numbers, or None for every row."""
@@ -23,6 +27,8 @@ Column: TypeAlias = Callable[[Rows], Array]
 """Computes some rows of a column: as an array of numbers or objects, or as an Arrow array."""
 
 PRINTED_ROWS = 20
+CHUNK_ROWS = 2**16
+SAVED_AS = ".csv", ".parquet", ".json"
 SAMPLE_FOR_EACH_ROW = 100
 
 
@@ -118,6 +124,25 @@ class Table:
         import polars
 
         return polars.from_arrow(self.to_arrow())
+
+    def records(self) -> list[dict[str, Any]]:
+        """Return a dictionary of plain Python values for each row."""
+        columns = [to_host(self[name]).tolist() for name in self.columns]
+        return [dict(zip(self.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+
+    def chunks(self) -> Iterator["Table"]:
+        """Yield the rows some thousands at a time; at least once, even if there are none."""
+        return (self[start : start + CHUNK_ROWS] for start in range(0, len(self) or 1, CHUNK_ROWS))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a `.csv`, `.parquet` or `.json` file, whole or not at all."""
+        suffix = suffix_among(Path(path), SAVED_AS)
+        with replacing(Path(path)) as file:
+            if suffix == ".json":
+                write_json((record for chunk in self.chunks() for record in chunk.records()), file)
+            else:
+                write = write_csv if suffix == ".csv" else write_parquet
+                write(map(Table.to_arrow, self.chunks()), file)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the values, since the functions that compute them cannot be."""

@@ -68,7 +68,7 @@ def test_new_rows_are_matched_by_name_and_value():
     assert_allclose(fitted.predict_proba(unseen), [[decision.mean()]])
     with pytest.raises(gx.InputError, match="lack these columns: colour"):
         fitted.predict(frame.drop(columns="colour"))
-    with pytest.raises(gx.InputError, match="'x' held numbers, but now holds labels"):
+    with pytest.raises(gx.InputError, match="'x' held numbers or dates, but now holds other text"):
         fitted.predict(frame.assign(x="high"))
     with pytest.raises(gx.InputError, match="must have 6 columns, not 2"):
         fitted.predict(np.zeros((4, 2)))
@@ -77,6 +77,29 @@ def test_new_rows_are_matched_by_name_and_value():
 def test_codes_read_as_numbers_match_their_text():
     fitted = gx.classifier(gx.Context({"ticket": ["12", "A5", "7"] * 20}, [1, 0, 0] * 20))
     assert fitted.predict({"ticket": [12, 7]}).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("known", "new"),
+    [(["2.0", "unknown"], "2.0"), (["TRUE", "maybe"], "TRUE"), (["x", ""], "x"), (["", "x"], ""),
+     (["Yes", "No"], "yes"), (["01/02/2020", "25/02/2020"], "01/02/2020"), (["1,500", "2,5"], "1,500")],
+)  # fmt: skip
+def test_a_new_row_alone_is_read_as_its_column_was(tmp_path, known, new):
+    fitted = gx.classifier(gx.Context({"a": known * 20}, [1, 0] * 20))
+    expected = fitted.predict_proba({"a": known[:1]})[0, 0]
+    (path := tmp_path / "new.csv").write_text(f"a;b\n{new};0,5\n")
+    for rows in {"a": [new]}, gx.read(path):
+        assert fitted.predict_proba(rows)[0, 0] == expected > 0.9
+
+
+@pytest.mark.parametrize(("rows", "width"), [(400, 1000), (100, 60)])
+def test_luck_among_many_attributes_is_not_taken_for_evidence(rows, width):
+    excess = []
+    for generator in map(np.random.default_rng, range(5)):
+        matrix, decision = generator.random((rows + 200, width)) < 0.3, generator.random(rows) < 0.3
+        chances = gx.classifier(gx.Context(matrix[:rows], decision)).predict_proba(matrix[rows:])
+        excess.append(np.mean(0.3 * np.log(0.3 / chances) + 0.7 * np.log(0.7 / (1 - chances))))
+    assert np.mean(excess) < 0.03
 
 
 def test_the_explanation_adds_up():

@@ -11,7 +11,6 @@ import pandas as pd
 import pytest
 
 from gpuctx import backend, benchmark, cli
-from gpuctx.report import export
 
 
 @pytest.fixture
@@ -61,7 +60,7 @@ def test_analyze(run, titanic):
 
 
 def test_evidence_in_every_format(run, titanic, tmp_path, monkeypatch):
-    monkeypatch.setattr(export, "CHUNK_ROWS", 3)
+    monkeypatch.setattr("gpuctx.table.CHUNK_ROWS", 3)
     command = "evidence", *titanic, "--attributes", "sex, age"
     expected = pd.read_csv(io.StringIO(run(*command)[1]))
     assert expected["hits"].tolist() == [109, 316, 17, 28, 1329, 338, 35, 29]
@@ -89,7 +88,7 @@ def test_exported_text_is_no_formula(run, tmp_path):
     [
         ("a,d\n1,x\n", ["--decision", "e"], "choose from: a, d"),
         ("a,d\n1,x\n", ["--decision", "d", "--outcome", "y"], "choose from: x"),
-        ("a,d\n1,x\n2\n", ["--decision", "d"], "row 3"),
+        ("a,d\n1,x\n2\n", ["--decision", "d"], "line 3"),
         ("a,d\n", ["--decision", "d"], "no rows"),
         (None, ["--decision", "d"], "No such file"),
         ("a,d\n-1,x\n", ["--decision", "d", "--weights", "a"], "whole numbers"),
@@ -115,7 +114,7 @@ def test_a_failed_write_leaves_the_old_file(run, titanic, tmp_path, monkeypatch)
         raise OSError(28, "No space left on device")
 
     (output := tmp_path / "out.csv").write_text("earlier")
-    monkeypatch.setitem(export.WRITERS, ".csv", fill_the_disk)
+    monkeypatch.setattr("gpuctx.table.write_csv", fill_the_disk)
     status, _, err = run("evidence", *titanic, "--output", output)
     assert (status, "No space left" in err) == (2, True)
     assert (list(tmp_path.iterdir()), output.read_text()) == ([output], "earlier")

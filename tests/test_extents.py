@@ -78,7 +78,10 @@ def test_the_two_derivations():
     assert gx.extent(ANIMALS, []).tolist() == [0, 1, 2, 3]
     assert gx.extent(ANIMALS, ["Flies", "a=b=y=1"]).tolist() == [2]
     assert gx.extent(ANIMALS, {"swims": False, "a=b": None}).tolist() == [3]
-    assert gx.extent(ANIMALS, {"a=b": "never seen"}).tolist() == []
+    assert gx.extent(ANIMALS, "flies = 1 & a=b = x").tolist() == [0]
+    days = np.array(["2020-01-02", "2020-01-01"], "M8[ns]")
+    for day in days[1], "2020-01-01":
+        assert gx.extent({"day": days}, {"day": day}).tolist() == [1]
     assert gx.intent(ANIMALS, [0, 1]) == ("swims", "a=b = x")
     assert gx.intent(ANIMALS, np.array([True, False, True, False])) == ("flies",)
     assert gx.intent(ANIMALS, []) == ("flies", "swims", "a=b = x", "a=b = y=1", "a=b = ?")
@@ -88,6 +91,7 @@ def test_bad_input(monkeypatch):
     for call, message in (
         (lambda: gx.extent(ANIMALS, "walks"), "unknown attribute 'walks'"),
         (lambda: gx.extent(ANIMALS, "a=b"), "not binary; give its value, as in 'a=b = x'"),
+        (lambda: gx.extent(ANIMALS, "a=b = X"), "no row has a=b = X; its values are: x, y=1"),
         (lambda: gx.intent(ANIMALS, [4]), "there is no row 4"),
         (lambda: gx.intent(ANIMALS, [0.5]), "must be row numbers"),
     ):

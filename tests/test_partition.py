@@ -75,7 +75,7 @@ def test_adding_unlike_tables_is_refused():
     with pytest.raises(gx.InputError, match="differ in their columns: a, b"):
         numbers + gx.partition({"b": [1, 2]})
     with pytest.raises(gx.InputError, match="'a' holds int64 and text"):
-        numbers + gx.partition({"a": ["1", "2"]})
+        numbers + gx.partition({"a": ["1", "two"]})
     assert (numbers + gx.partition({"a": [True]}) + gx.partition({"a": [2.0]})).sizes.tolist() == [
         2,
         2,

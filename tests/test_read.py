@@ -1,6 +1,9 @@
+import datetime as dt
 import gzip
+import re
 
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -43,6 +46,20 @@ EXPECTED = [("Göta", 2, 1), ("NA", 1, 0), ("Oslo", 1, 1), (1.5, 2, 1), (2, 1, 0
         (CLEAN.replace("\n", ",,\n"), {}),
         (CLEAN.replace("Oslo,", "Oslo,NA"), {}),
         ("".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())), {}),
+        ("Sales in 2020\n" + CLEAN, {}),
+        ("Sales in 2020,,\n,,\n" + CLEAN, {}),
+        ("Sales, by place\nMade by:,Ann\n\n" + CLEAN, {}),
+        ("sep=;\n" + CLEAN.replace(",", ";"), {}),
+        (
+            "".join(f'"{n}",' * bool(n) + f"{line}\n" for n, line in enumerate(CLEAN.splitlines())),
+            {},
+        ),
+        (CLEAN.replace("yes\n", "yes,\n").replace("no\n", "no,\n"), {}),
+        (CLEAN.replace("\n", "\r"), {}),
+        (CLEAN.replace("1.5,no", "1.5, no ").replace(",,yes", ",,YES"), {}),
+        (CLEAN.replace("Göta", "Go\u0308ta", 1), {}),
+        (CLEAN.replace("Oslo,", "Oslo,-999.0"), {"missing": -999}),
+        (CLEAN.replace("Oslo,", "Oslo,-"), {"missing": ["-"]}),
         (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
         (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
         (CLEAN.replace(",", ":"), {"separator": ":"}),
@@ -91,6 +108,29 @@ def test_several_files_are_typed_together(saved):
         (["+1", "-2", "N/A", "nan", "?"], {}, [-2, 1, None]),
         ([".28", "1e3", "-inf"], {}, [float("-inf"), 0.28, 1000]),
         (["TRUE", "false", "True "], {}, [False, True]),
+        (["Yes", "no ", "YES", "NA"], {}, ["NA", "Yes", "no"]),
+        (["x", "", "X "], {}, [False, True]),
+        (["x", "x"], {}, ["x"]),
+        (["x", "", "o"], {}, ["o", "x", None]),
+        (["?", "NA", "", "b"], {"missing": ["", "NA"]}, ["?", "b", None]),
+        (["0x1F", "3"], {}, ["0x1F", "3"]),
+        (["1 234", "−5", "12'000.5"], {}, [-5, 1234, 12000.5]),
+        (["2020-10-01", "2020/9/30", "NA"], {}, [dt.date(2020, 9, 30), dt.date(2020, 10, 1), None]),
+        (["13.01.2020", "1.2.2020"], {}, [dt.date(2020, 1, 13), dt.date(2020, 2, 1)]),
+        (
+            ["1/13/2020 12:05 AM", "2/1/2020"],
+            {},
+            [dt.datetime(2020, 1, 13, 0, 5), dt.datetime(2020, 2, 1)],
+        ),
+        (['"March 3, 2021"', "Feb 1 2020"], {}, [dt.date(2020, 2, 1), dt.date(2021, 3, 3)]),
+        (
+            ["2020-01-01T01:00:00+01:00", "2020-01-01 00:00Z"],
+            {},
+            [dt.datetime(2020, 1, 1, tzinfo=dt.UTC)],
+        ),
+        (["9:30", "1:05 pm"], {}, [dt.time(9, 30), dt.time(13, 5)]),
+        (["01/02/2020", "03/04/2020"], {}, ["01/02/2020", "03/04/2020"]),
+        (["2020-02-30", "2020-02-01"], {}, ["2020-02-01", "2020-02-30"]),
         (["NA", "null"], {}, ["NA", "null"]),
         (['"1,234"', '"1,234.5"'], {}, [1234, 1234.5]),
         (['"1,234"', "5"], {"decimal": ","}, [1.234, 5]),
@@ -101,6 +141,67 @@ def test_several_files_are_typed_together(saved):
 def test_types(saved, cells, options, expected):
     path = saved("x,d\n" + "".join(f"{cell},1\n" for cell in cells))
     assert [value for value, _, _ in values(gx.read(path, "d", **options))] == expected
+    text = pd.read_csv(path, dtype=str, keep_default_na=False)
+    for frame in text, text.astype(object), pl.DataFrame(text), pa.table(text):
+        assert [value for value, _, _ in values(gx.Context(frame, "d", **options))] == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        ("a,d\n1,x\n2,\n", "In column 'd', x is read as true and an empty cell as false"),
+        ("a,d\n01/02/2020,1\n", "dates such as '01/02/2020' could be read in more than one way"),
+        ("a,d\n31/12/20,1\n", "dates such as '31/12/20'"),
+        ("a,d\nkg,1\n1,1\n2,0\n3,1\n", "'a' is read as text, because 'kg' is not a number"),
+        ("a,d\n$5,1\n$7,0\n", "because '$5' is not a number"),
+        ("a,d\n" + "1,1\n2,0\n" * 900 + "#DIV/0!,1\n", "because '#DIV/0!' is not a number"),
+        ("a,d\nb,1\nTotal,1\n", "The last row has 'Total'"),
+        ("Sales\na,d\nb,1\n", "Skipped what stands above the header, from 'Sales'"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_what_was_guessed_or_may_be_wrong_is_noted(saved, content, note):
+    assert note in " ".join(gx.analyze(gx.read(saved(content), "d")).notes)
+
+
+def test_labels_that_differ_in_case_warn_once(saved):
+    path = saved("k,d\na,1\nA,0\nb,1\n")
+    for make in lambda: gx.read(path, "d"), lambda: gx.Context(pd.read_csv(path), "d"):
+        with pytest.warns(UserWarning, match="'k' has labels .* kept apart: 'A', 'a'$") as caught:
+            assert gx.analyze(make()).classes == 3
+        assert len(caught) == 1
+
+
+@pytest.mark.parametrize("heading", ["", "rownames", "Unnamed: 0"])
+def test_row_names_are_shown_in_results(saved, heading):
+    path = saved(f"{heading},a,d\nfrog,1,1\ntoad,1,0\nnewt,0,0\n")
+    for context in gx.read(path, "d"), gx.Context(pd.read_csv(path), "d"):
+        assert context.attributes == ("a",) and context.objects.tolist() == ["frog", "toad", "newt"]
+        assert gx.evidence(context)["first_object"].tolist() == ["frog", "newt"]
+        assert gx.intent(context, ["frog", "toad"]) == ("a",)
+
+
+def test_headings(saved):
+    assert gx.read(saved("a,a,,A\n1,2,3,4\n")).attributes == ("a", "a_2", "a2", "A")
+    assert gx.read(saved("land,2019,2020,2021\nx,1,2,3\n")).attributes == (
+        "land",
+        "2019",
+        "2020",
+        "2021",
+    )
+    assert (
+        gx.read(saved("0,1\n5,6\n")).shape
+        == gx.read(saved("7,5\n5,6\n"), header=True).shape
+        == (1, 2)
+    )
+
+
+def test_the_analysis_shows_how_columns_were_read(saved):
+    analysis = gx.analyze(gx.read(saved("a;b;c;d\n0,5;x;2020-01-01;u\n;;2020-01-02;v\n"), "d"))
+    assert [(c.name, c.kind, c.values, c.missing) for c in analysis.columns] == [
+        ("a", "numeric", 1, 1), ("b", "binary", 2, 0), ("c", "date", 2, 0), ("d", "nominal", 2, 0),
+    ]  # fmt: skip
+    assert "- Numeric (numbers with a decimal comma): a (1 missing)." in str(analysis)
 
 
 @pytest.mark.parametrize(("last", "expected"), [("0.5", [0.5, 1]), ("word", ["1", "word"])])
@@ -115,10 +216,18 @@ def test_the_type_fits_the_whole_column(saved, monkeypatch, last, expected):
     [
         ("", {}, "no rows"),
         ("a,b\n", {}, "no rows"),
-        ("a,b\n1,2\n1,2,3\n", {}, "row 3 .* has 3 cells, but the first has 2"),
-        ("Sales in 2020\n" + CLEAN, {}, "title above the header"),
-        ('a,b\n1,"x\n2,y\n3,z\n', {}, "a quote opens in line 2"),
-        ('a,b\n1,ok\n2,"big\n3,x\n4,"z"\n5,k\n', {}, "a quote opens in line 3"),
+        ("a,b\n1,2\n1,2,3\n", {}, "line 3: .* has 3 cells, but the table has 2"),
+        ('Title\n\na,b\n"two\nlines",2\n\n3\n', {}, "line 7: '3' has 1 cell"),
+        ("a,b\nx,1,2\nx,3,4\n", {}, "line 2: each row has one cell more"),
+        (
+            "p,x,1.5\ne,x,2\np,b,3\n",
+            {},
+            "looks like data, not column names: p, x, 1.5; pass --no-h",
+        ),
+        ("1 2 3\n2 5\n", {}, "--format baskets"),
+        ("a,b\n" + "x" * 2**22 + "x,1\n", {}, "limit of 4 MiB"),
+        ('a,b\n1,"x\n2,y\n3,z\n', {}, "line 2: a quote opens"),
+        ('a,b\n1,ok\n2,"big\n3,x\n4,"z"\n5,k\n', {}, "line 3: a quote opens"),
         (b"a,d\n" + b"1,y\n" * 9000 + b"\xe9,n,3\n", {}, "--encoding"),
         ("a;b\n1.234;1,5\n12;2,5\n", {}, "the point in '1.234' may be decimal"),
         (CLEAN.encode("cp1252"), {}, "--encoding"),
@@ -139,8 +248,14 @@ def test_unreadable_files(saved, tmp_path):
     pq.write_table(pa.table({"a": range(100)}), whole := tmp_path / "whole.parquet")
     cut = saved(whole.read_bytes()[:-20], "cut.parquet")
     damaged = saved(gzip.compress(CLEAN.encode())[:-15], "cut.csv.gz")
-    for path in tmp_path / "absent.csv", tmp_path, cut, damaged, saved("PK", "book.xlsx"):
-        with pytest.raises(gx.InputError, match=path.name):
+    for path in (
+        tmp_path / "absent.csv",
+        tmp_path / "*.arff",
+        cut,
+        damaged,
+        saved("PK", "book.xlsx"),
+    ):
+        with pytest.raises(gx.InputError, match=re.escape(path.name)):
             gx.read(path)
 
 

@@ -40,6 +40,7 @@ def every_rule(matrix, decision, weights, sign, longest, least):
 )
 def test_rules_by_brute_force(xp, monkeypatch, seed, sign, longest, least, top):
     monkeypatch.setattr(search, "BATCH_RULES", 40)
+    monkeypatch.setattr(search, "WORK_FOR_EACH_CLASS", 0 if seed % 5 < 2 else 2**9)
     generator = np.random.default_rng(seed)
     matrix = generator.integers(0, [2, 3, 2, 3, 2], (70, 5))
     matrix[:, 4] = matrix[:, 0] if seed % 3 == 0 else matrix[:, 4]

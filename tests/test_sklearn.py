@@ -26,6 +26,7 @@ def shop(rows=600):
         {
             "id": np.arange(rows),
             "colour": generator.choice(["red", "green", "blue", None], rows),
+            "day": pd.Timestamp("2020-01-01"),
             "noise": generator.normal(size=rows),
             "size": pd.Categorical(generator.choice(["S", "L"], rows)),
         }

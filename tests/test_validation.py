@@ -84,6 +84,13 @@ def test_a_leak_is_named():
     )
 
 
+def test_a_leak_of_one_outcome_or_one_decision():
+    kind, other = np.random.default_rng(0).integers(0, 8, (2, 2000))
+    data = {"flag": kind == 0, "copy": other, "kind": kind, "other": other}
+    assert gx.analyze(gx.Context(data, "kind"), 0).possible_leaks == ("flag",)
+    assert gx.analyze(gx.Context(data, ["kind", "other"])).possible_leaks == ("copy",)
+
+
 def test_a_long_search_stops_short_and_says_so(monkeypatch):
     monkeypatch.setattr("gpuctx.analysis.validation.PATIENCE", 0)
     monkeypatch.setattr("gpuctx.analysis.validation.RULES_ALWAYS_TRIED", 0)
@@ -95,6 +102,9 @@ def test_a_long_search_stops_short_and_says_so(monkeypatch):
 def test_bad_input():
     context = gx.Context({"one": [1] * 4, "a": [0, 1] * 2}, [0, 1] * 2)
     assert "too few objects" in str(gx.analyze(context))
+    assert gx.analyze(context, split_by="a").held_out is None
+    with pytest.raises(gx.InputError, match="leaves 2 objects on one side"):
+        gx.analyze(gx.Context({"a": np.arange(99) > 96}, np.arange(99) % 2), split_by="a")
     for name, message in ("one", "has one value"), ("date", "unknown attribute to split by"):
         with pytest.raises(gx.InputError, match=message):
             gx.analyze(context, split_by=name)

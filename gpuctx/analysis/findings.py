@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gpuctx.analysis.importance import importance_of
+from gpuctx.analysis.columns import ColumnFacts, column_facts
+from gpuctx.analysis.importance import importance_of, possible_leaks
 from gpuctx.analysis.redundancy import Redundancy, redundancy_of
 from gpuctx.analysis.validation import HeldOut, split, validate
 from gpuctx.bayes.evidence import attribute_evidence, evidence
@@ -22,8 +23,6 @@ from gpuctx.selection.survey import surveys
 from gpuctx.summaries.partition import Partition, partition, partition_rows
 from gpuctx.table import Table
 
-LEAK_GAIN = 0.5
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Findings:
@@ -36,6 +35,8 @@ class Findings:
     decisions: tuple[str, ...]
     classes: int
     """The number of classes over all the attributes, uncut."""
+    columns: tuple[ColumnFacts, ...]
+    """How each attribute that was asked about, and each decision, was read."""
     ids: tuple[str, ...]
     constants: tuple[str, ...]
     cuts: Mapping[str, tuple[float, ...]]
@@ -111,9 +112,10 @@ def examine(
             "shuffled_dependency": shuffled_dependency(classes),
             "selected_dependency": dependency_of(shown),
             "selected_shuffled_dependency": shuffled_dependency(shown),
-            "possible_leaks": tuple(ranking[ranking["gain"] > LEAK_GAIN]["attribute"]),
+            "possible_leaks": possible_leaks(classes, outcome),
         }
         if parts := split(uncut, split_by):
+            notes += parts.notes
             keys = "held_out", "raising_rules", "lowering_rules"
             about_decision.update(zip(keys, validate(parts, examined, outcome), strict=True))
     components = redundancy = None
@@ -130,6 +132,7 @@ def examine(
         attributes=context.attributes,
         decisions=context.decisions,
         classes=every,
+        columns=column_facts(prepared.uncut, rows_of(context).readings),
         ids=prepared.ids,
         constants=constants,
         cuts=prepared.classes.cuts,

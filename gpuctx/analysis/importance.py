@@ -16,6 +16,8 @@ from gpuctx.summaries.moments import moments
 from gpuctx.summaries.partition import Partition
 from gpuctx.table import Table, objects
 
+LEAK_GAIN = 0.5
+
 
 def importance(context: Any) -> Table:
     """Return a row for each attribute, in column order.
@@ -65,3 +67,22 @@ def importance_of(classes: Partition, uncut: Context) -> Table:
         "cuts": objects([", ".join(survey.levels.cut_labels) for survey in found]),
     }
     return Table.of(columns, classes.home, notes)
+
+
+def possible_leaks(classes: Partition, outcome: Any) -> tuple[str, ...]:
+    """Return the attributes that alone explain most of a decision, or of the outcome asked about."""
+    joint, found, leaks = classes.tally.decisions, list(surveys(classes)), set()
+    views = [joint.codes(column) for column in range(len(joint.names))]
+    if outcome is not None:
+        views.append(
+            np.isin(np.arange(len(joint)), classes.events.members[classes.events.find_one(outcome)])
+        )
+    for values in views:
+        order = np.argsort(values, kind="stable")
+        starts = np.unique(values[order], return_index=True)[1]
+        scorer = Scorer.of(np.add.reduceat(classes.tally.totals[order], starts)[None, :])
+        for survey in found:
+            counts = np.add.reduceat(survey.counts[:, order], starts, axis=1)
+            if scorer.entropy and scorer.score(counts) > (LEAK_GAIN - 1) * scorer.entropy:
+                leaks.add(survey.name)
+    return tuple(name for name in classes.attributes if name in leaks)

@@ -14,12 +14,14 @@ from gpuctx.bayes.weighing import UNPRINTED
 from gpuctx.context.outcomes import Outcomes
 from gpuctx.errors import InputError
 from gpuctx.prediction.classifier import Classifier
+from gpuctx.readers.cells import is_text
 from gpuctx.selection.preparation import prepare
 from gpuctx.selection.survey import surveys
 from gpuctx.summaries.indicator import Indicator, row_sums
 from gpuctx.summaries.partition import Partition
 from gpuctx.summaries.splitting import by_decisions, divided, drawn_counts
 from gpuctx.table import Table
+from gpuctx.text import plural
 
 HELD_SHARE = 0.25
 FEWEST_OBJECTS = 20
@@ -37,6 +39,7 @@ class Split:
     held: Partition
     column: str | None = None
     first_held: str | None = None
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -70,10 +73,25 @@ def split(classes: Partition, column: str | None) -> Split | None:
         raise InputError(f"{column!r} has one value, so nothing can be split by it; name another")
     later = np.cumsum(survey.counts[:known].sum(axis=1)[::-1])[::-1]
     first = 1 + int(np.argmin(np.abs(later[1:] - HELD_SHARE * classes.count)))
+    if classes.count < FEWEST_OBJECTS:
+        return None
+    if (smaller := min(later[first], classes.count - later[first])) < FEWEST_OBJECTS * HELD_SHARE:
+        raise InputError(
+            f"the best split by {column!r} leaves {plural(smaller, 'object')} on one side; name another"
+        )
     is_held = np.isin(np.arange(len(survey.levels)), survey.codes[first:known])
     held = xp.take(classes.place.put(is_held), classes.tally.classes.codes(at))
     start = survey.levels.text(survey.codes[first : first + 1])[0].as_py()
-    return Split(*divided(classes, xp.where(held[:, None], counts, 0)), column, start)
+    alphabetical = (
+        survey.levels.nominal and not survey.levels.ordered and is_text(survey.levels.values.type)
+    )
+    notes = [f"{column} is text, so its last values are those last in alphabetical order."]
+    return Split(
+        *divided(classes, xp.where(held[:, None], counts, 0)),
+        column,
+        start,
+        tuple(notes * alphabetical),
+    )
 
 
 def validate(parts: Split, attributes: Sequence[str], outcome: Any) -> tuple[HeldOut, Table, Table]:

@@ -1,18 +1,21 @@
 """The two derivations of formal concept analysis: from attributes to objects, and back."""
 
-from collections.abc import Iterator, Mapping
+import contextlib
+from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuctx.backend import HOST, Array, is_array, to_host
+from gpuctx.bayes.conditions import AND
 from gpuctx.bayes.extents import binary_columns
 from gpuctx.context.context import as_context, rows_of
 from gpuctx.context.keys import Keys
 from gpuctx.context.labels import labelled_classes
 from gpuctx.context.levels import Levels
-from gpuctx.errors import InputError
+from gpuctx.errors import InputError, listing
 from gpuctx.names import as_names, find_names
 from gpuctx.text import label, plural
 
@@ -36,7 +39,7 @@ def extent(context: Any, attributes: Any) -> Array:
         if value is HAVING and column not in binary:
             example = keys.levels[column].text(keys.codes(column)[:1])[0].as_py()
             raise InputError(f"{name!r} is not binary; give its value, as in '{name} = {example}'")
-        codes = [binary[column]] if value is HAVING else _codes_of(value, keys.levels[column])
+        codes = [binary[column]] if value is HAVING else _codes_of(name, value, keys.levels[column])
         holds &= np.isin(keys.codes(column), codes)
     xp = rows.place.xp
     return rows.home.put(
@@ -49,9 +52,17 @@ def _wanted(attributes: Any, names: tuple[str, ...]) -> Iterator[tuple[str, obje
         pairs = list(attributes.items())
     else:
         known = {name.casefold() for name in names}
-        pairs = [_split(text, known) for text in as_names(attributes)]
+        pairs = [
+            _split(part, known) for text in as_names(attributes) for part in _clauses(text, known)
+        ]
     for name, value in pairs:
         yield names[find_names(name, names, "attribute")[0]], value
+
+
+def _clauses(text: str, known: set[str]) -> list[str]:
+    """Take a condition apart, unless its ampersand belongs to a name or a value."""
+    parts = text.split(AND)
+    return parts if all(_split(part, known)[0].casefold() in known for part in parts) else [text]
 
 
 def _split(text: str, known: set[str]) -> tuple[str, object]:
@@ -64,16 +75,23 @@ def _split(text: str, known: set[str]) -> tuple[str, object]:
     return text, HAVING
 
 
-def _codes_of(value: object, levels: Levels) -> list[int]:
+def _codes_of(name: str, value: object, levels: Levels) -> list[int]:
     """Find a value among levels, as it is or as it is written."""
+    if pa.types.is_temporal(levels.values.type):
+        with contextlib.suppress(pa.ArrowException, TypeError):
+            value = pa.array([value]).cast(levels.values.type)[0].as_py()
     value = value.item() if isinstance(value, np.generic) else value
-    wanted = label(None if value != value else value)
-    written = pc.equal(levels.text(np.arange(len(levels))), wanted).to_numpy(zero_copy_only=False)
-    return np.flatnonzero(written).tolist() or [
+    wanted, written = label(None if value != value else value), levels.text(np.arange(len(levels)))
+    found = np.flatnonzero(pc.equal(written, wanted).to_numpy(zero_copy_only=False)).tolist() or [
         code
         for code, level in enumerate(levels.values.to_pylist())
         if level == value or label(level) == wanted or _same_number(level, wanted)
     ]
+    if not found:
+        values = listing(written.take(levels.in_order(np.arange(len(levels)))).to_pylist(), 10)
+        hint = "; for an interval, cut the context with discretize" * wanted.startswith("(")
+        raise InputError(f"no row has {name} = {wanted}; its values are: {values}{hint}")
+    return found
 
 
 def _same_number(level: object, text: str) -> bool:
@@ -85,13 +103,20 @@ def _same_number(level: object, text: str) -> bool:
 
 
 def intent(context: Any, rows: Any) -> tuple[str, ...]:
-    """Return what these rows, given by number or by a mask, all have, in column order.
+    """Return what these rows, given by number, name or mask, all have, in column order.
 
     A binary attribute stands by its name and any other as `"odor = f"`, as `extent` takes them.
     Rows that are left out are passed over, and no rows at all share everything.
     """
     table = rows_of(context)
-    chosen = _row_numbers(rows, table.length)
+    given = [rows] if isinstance(rows, str) else list(rows) if isinstance(rows, Set) else rows
+    if (
+        table.objects is not None
+        and not is_array(given)
+        and any(isinstance(row, str) for row in np.array(given, object).flat)
+    ):
+        given = find_names(given, table.objects.to_pylist(), "object")
+    chosen = _row_numbers(given, table.length)
     keys, labels = labelled_classes(table)
     classes = np.unique(to_host(table.place.xp.take(labels, table.place.put(chosen))))
     some, binary = keys.take(table.place.put(classes[classes >= 0])).at(HOST), binary_columns(keys)
@@ -111,8 +136,7 @@ def _shared(some: Keys, every: Keys, column: int, binary: Mapping[int, int]) -> 
     return [f"{name} = {value}" for value in levels.text(codes).to_pylist()]
 
 
-def _row_numbers(rows: Any, length: int) -> np.ndarray:
-    given = list(rows) if isinstance(rows, set | frozenset) else rows
+def _row_numbers(given: Any, length: int) -> np.ndarray:
     numbers = np.atleast_1d(to_host(given) if is_array(given) else np.asarray(given))
     if numbers.dtype == bool and numbers.shape == (length,):
         return np.flatnonzero(numbers)

@@ -7,7 +7,7 @@ when even its hits with no misses would not be among the best.
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from gpuctx.summaries.partition import Partition
 MOST_WORK = 2**41  # in words of 64 objects compared: a few minutes on a CPU
 FORECAST_FROM_WORK = 2**32
 WORK_FOR_EACH_RULE = 2**10  # what it costs to list and score one, in the same words
+WORK_FOR_EACH_CLASS = 2**9  # and to group one by two attributes
 MOST_BYTES = 2**33
 BYTES_FOR_EACH_RULE = 128
 BATCH_RULES = 2**16
@@ -62,6 +63,15 @@ class Conjunctions:
         return np.asarray(np.repeat(ends, np.diff(ends, prepend=0)) - np.arange(1, len(self) + 1))
 
 
+def _compared(
+    joined: Conjunctions, left: Conjunctions, right: Conjunctions
+) -> tuple[Conjunctions, np.ndarray]:
+    """Return the joins that are of any use, and which of those beat both their parts."""
+    # A value that removes no miss can be left out of this rule, and of any that grows from it.
+    useful = joined.misses < np.minimum(left.misses, right.misses)
+    return joined[useful], (joined.shares > np.maximum(left.shares, right.shares))[useful]
+
+
 class Search:
     """The best conjunctions so far that raise, or lower, an outcome's probability."""
 
@@ -93,11 +103,17 @@ class Search:
         positions = Positions.of(self._sides(self.classes.tally.counts))
         while level.length < self.longest and (count := int(level.followers().sum())):
             work = count * (positions.words + WORK_FOR_EACH_RULE)
-            if work > patience:
+            by_grouping = self._grouping_work(level)
+            if min(work, by_grouping) > patience:
                 return level.length
+            if by_grouping < work:
+                self._check(by_grouping, 0)
+                level = self._occurring_pairs(level)
+                continue
             if self.objects is None:
-                self._check(work, 8 * len(level) * positions.words)
-                self._lay_out(positions, level.values[:, 0])
+                values = np.unique(level.values)
+                self._check(work, 8 * len(values) * positions.words)
+                self._lay_out(positions, values)
             self.kernels = positions.kernels(count)
             if work > FORECAST_FROM_WORK:
                 self._forecast(level, positions.words + WORK_FOR_EACH_RULE)
@@ -153,7 +169,7 @@ class Search:
     def _extended(
         self, level: Conjunctions, some: np.ndarray, followers: np.ndarray
     ) -> tuple[Conjunctions, np.ndarray]:
-        """Join some rows to their followers. Return those, and which beat both their parts."""
+        """Join some rows to their followers, and return what `_compared` does."""
         some = some[self._can_improve(level[some])]
         counts, owners = followers[some], self.classes.margins.attributes
         lefts = np.repeat(some, counts)
@@ -164,10 +180,42 @@ class Search:
         )
         left, right = left[wanted], right[wanted]
         longer = self._counted(np.column_stack([left.values, right.values[:, -1]]))
-        # A value that removes no miss can be left out of this rule, and of any that grows from it.
-        useful = longer.misses < np.minimum(left.misses, right.misses)
-        better = longer.shares > np.maximum(left.shares, right.shares)
-        return longer[useful], better[useful]
+        return _compared(longer, left, right)
+
+    def _grouping_work(self, level: Conjunctions) -> float:
+        if level.length > 1:
+            return math.inf
+        columns = len(np.unique(self.classes.margins.attributes[level.values]))
+        return math.comb(columns, 2) * (len(self.classes) + 2**14) * WORK_FOR_EACH_CLASS
+
+    def _occurring_pairs(self, level: Conjunctions) -> Conjunctions:
+        """Do as `_longer` does for single values, where so many make most of their pairs empty."""
+        margins, found = (
+            self.classes.margins,
+            [Conjunctions(np.zeros((0, 2), np.int32), level.hits[:0], level.misses[:0])],
+        )
+        owners, codes = margins.attributes[level.values[:, 0]], margins.codes[level.values[:, 0]]
+        rank_of = {
+            column: np.full(len(margins.levels[column]), -1)
+            for column in np.unique(owners).tolist()
+        }
+        for column, ranks in rank_of.items():
+            ranks[codes[owners == column]] = np.flatnonzero(owners == column)
+        for pair in itertools.combinations(rank_of, 2):
+            tally = self.classes.select([self.classes.attributes[at] for at in pair]).tally
+            ranks = np.sort(
+                [rank_of[c][to_host(tally.classes.codes(at))] for at, c in enumerate(pair)], axis=0
+            ).T
+            hits, misses = to_host(self._sides(tally.counts)).T
+            some = Conjunctions(ranks, hits, misses)[
+                (ranks[:, 0] >= 0) & (hits + misses >= self.least_support)
+            ]
+            some, better = _compared(some, level[some.values[:, 0]], level[some.values[:, 1]])
+            self._offer(replace(some, values=level.values[some.values, 0])[better])
+            found.append(self._promising(some))
+        pairs = self._promising(Conjunctions.joined(found))
+        pairs = pairs[np.lexsort(pairs.values.T[::-1])]
+        return replace(pairs, values=level.values[pairs.values, 0])
 
     def _offer(self, some: Conjunctions) -> None:
         some = some[some.hits + some.misses >= self.least_support]

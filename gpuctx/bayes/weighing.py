@@ -90,6 +90,8 @@ class Sets:
             "q_value": self._q_value,
             **(trailing or {}),
         }
+        if self.classes.named and "first_row" in leading:
+            columns["first_object"] = lambda rows: self.classes.names_of(leading["first_row"](rows))
         place, home = self.classes.place, self.classes.home
         return Table(columns, len(self), place, home, (*self._notes(), *notes), UNPRINTED)
 

@@ -151,6 +151,7 @@ class ArrowColumn:
     values: pa.ChunkedArray
     nominal: bool
     ordered: bool = False
+    exact: bool = False  # its text needs no tidying
     place: Place = HOST  # where its codes and numbers are sent
     coded: Coded | None = None
     bits = 64
@@ -196,7 +197,7 @@ class ArrowColumn:
                 entries += len(chunk.dictionary)
             starts.append(entries - len(chunk.dictionary))
         dictionaries.append(pa.nulls(min(values.null_count, 1), values.type.value_type))
-        code_of_entry, levels = find_levels(pa.concat_arrays(dictionaries))
+        code_of_entry, levels = find_levels(pa.concat_arrays(dictionaries), self.exact)
         code_of_entry = code_of_entry.astype(levels.code_type)
 
         codes, row = np.empty(len(values), levels.code_type), 0

@@ -1,24 +1,28 @@
 """A table of attributes, with its decision and weights."""
 
 import copy
-import itertools
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import HOST, Array, is_array, place_of, working_place
-from gpuctx.context.columns import Columns, CutColumn, names_of, select_columns
+from gpuctx.backend import Array, adopted
+from gpuctx.context.columns import CutColumn, names_of, select_columns
+from gpuctx.context.compact import PackedColumns
 from gpuctx.context.intervals import cut_columns
 from gpuctx.context.keys import concatenate
 from gpuctx.context.labels import labelled_classes
 from gpuctx.context.outcomes import Outcomes, occurring_values
+from gpuctx.context.roles import Roles
 from gpuctx.context.rows import Rows
-from gpuctx.context.sources import Source, column_of, source_of
-from gpuctx.context.weights import check_weights
+from gpuctx.context.saving import save_rows
+from gpuctx.context.sources import Source, source_of
 from gpuctx.errors import InputError
-from gpuctx.names import as_names, find_names, unique_names
+from gpuctx.names import find_names
+from gpuctx.readers.cells import Conventions
 from gpuctx.text import plural
 
 
@@ -28,13 +32,16 @@ class Context:
     A context keeps references to the data and never changes it.
 
     Args:
-        data: A 2-D NumPy or CuPy array, a mapping of columns, or a dataframe.
+        data: A 2-D array, tensor or sparse matrix, a mapping of columns, or a dataframe.
         decision: A column name, several names, a 1-D array of labels, a 2-D array with a
             column for each decision, or None. Rows that miss any decision are left out.
         weights: A column name or array that says how many times each row occurs.
         names: Names for the columns. An array's are otherwise `a0`, `a1`, …
         ignore: Columns to leave out.
-        nominal: Columns of numbers to treat as labels.
+        nominal: Columns to treat as labels, whatever they look like.
+        missing: More cells that mean missing, such as `-999`. If it is empty or has `""`, it
+            replaces the usual ones.
+        decimal: `"."` or `","`, for text that could be read either way, such as `1,234`.
         backend: `"cpu"`, `"cuda"` or `"auto"`.
     """
 
@@ -47,48 +54,35 @@ class Context:
         names: Sequence[str] | None = None,
         ignore: str | Sequence[str] = (),
         nominal: str | Sequence[str] = (),
+        missing: Any = None,
+        decimal: str | None = None,
         backend: str = "auto",
     ) -> None:
         source = source_of(data, names)
         if not source.length:
             raise InputError("the table has no rows; give it at least one")
-        labelled = set(find_names(nominal, source.names, "column to treat as nominal"))
-        set_aside = set(find_names(ignore, source.names, "column to ignore"))
-
-        def take(indices: Sequence[int]) -> Iterator[Columns]:
-            for is_nominal, run in itertools.groupby(indices, labelled.__contains__):
-                for group in source.take(list(run)):
-                    yield replace(group, nominal=True) if is_nominal else group
-
-        if _is_names(decision, source):
-            chosen = find_names(decision, source.names, "decision")
-            decisions = tuple(next(take([index])) for index in chosen)
-            set_aside.update(chosen)
-        else:
-            decisions = _given_decisions(decision, source)
-
-        frequencies = None
-        if isinstance(weights, str | int):
-            chosen = find_names(weights, source.names, "column of weights")
-            frequencies = source.take(chosen)[0]
-            set_aside.update(chosen)
-        elif weights is not None:
-            frequencies = column_of(weights, "weights", source.length)
-        if frequencies is not None:
-            check_weights(frequencies)
-
-        kept = [index for index in range(len(source.names)) if index not in set_aside]
-        attributes = tuple(take(kept))
-        places = [group.place for group in attributes or decisions]
-        if source.matrix is not None:
-            places = [place_of(source.matrix)]
-        home = next((place for place in places if place != HOST), HOST)
-        size = source.length * sum(min(group.bits, 8 * len(group.names)) for group in attributes)
-        place = working_place(backend, home, size)
-        size_given = source.length, len(source.names)
-        self._rows = Rows(attributes, decisions, frequencies, *size_given, home, place)
+        roles = Roles.of(source, decision, weights, ignore, nominal)
+        self._rows, notes = roles.rows(source, Conventions.of(decimal, missing), backend)
         self._outcomes: tuple[Any, ...] | None = None
-        self.notes: tuple[str, ...] = ()
+        self.notes: tuple[str, ...] = notes
+
+    @classmethod
+    def from_packed(
+        cls, bits: Any, attributes: int | Sequence[str], decision: Any = None, **options: Any
+    ) -> "Context":
+        """Return a context over the rows of `np.packbits(matrix, axis=1)`, on the host or a device.
+
+        Args:
+            attributes: The number of columns that were packed, or their names.
+            options: Those of `Context`.
+        """
+        packed = PackedColumns.of(adopted(bits), attributes)
+        return cls(Source(list(packed.names), packed.length, packed), decision, **options)
+
+    @property
+    def objects(self) -> np.ndarray | None:
+        """The rows' names, if the input gave them."""
+        return None if self._rows.objects is None else np.asarray(self._rows.objects.to_numpy())
 
     @property
     def attributes(self) -> tuple[str, ...]:
@@ -137,42 +131,15 @@ class Context:
         """Return each row's class, numbered by first appearance, and -1 for a row left out."""
         return self._rows.home.put(labelled_classes(self.select(attributes)._rows)[1])
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the rows to a `.csv`, `.parquet` or `.cxt` file, whole or not at all."""
+        save_rows(self._rows, Path(path))
+
     def __repr__(self) -> str:
         rows, attributes = self.shape
         decision = ", ".join(map(repr, self.decisions)) or "none"
         size = f"{plural(rows, 'row')}, {plural(attributes, 'attribute')}"
         return f"<Context: {size}, decision {decision}, on {self.backend}>"
-
-
-def _is_names(decision: Any, source: Source) -> bool:
-    """Whether the decision names columns. A list as long as the table may be labels instead."""
-    if decision is None or isinstance(decision, str | int | np.integer):
-        return True
-    if not isinstance(decision, list | tuple):
-        return False
-    if len(decision) > max(len(source.names), 100):
-        return False
-    names = as_names(decision)
-    if len(set(names)) < len(names):
-        return False
-    if {name.casefold() for name in names} <= {name.casefold() for name in source.names}:
-        return True
-    return len(names) != source.length and all(isinstance(name, str) for name in decision)
-
-
-def _given_decisions(decision: Any, source: Source) -> tuple[Columns, ...]:
-    nested = isinstance(decision, list | tuple) and isinstance(decision[0], list | tuple)
-    is_table = hasattr(decision, "columns") or isinstance(decision, dict)
-    if nested or is_table or (is_array(decision) and decision.ndim == 2):
-        given = source_of(decision, prefix="d")
-        if given.length != source.length:
-            raise InputError(
-                f"the decision has {given.length:,} rows, but the table has {source.length:,}"
-            )
-        given = replace(given, names=unique_names(given.names, source.names))
-        return tuple(given.take([index])[0] for index in range(len(given.names)))
-    (name,) = unique_names([getattr(decision, "name", None) or "decision"], source.names)
-    return (column_of(decision, name, source.length),)
 
 
 def as_context(data: Any) -> Context:

@@ -9,9 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuctx.errors import InputError
-from gpuctx.readers.cells import tidy_text
+from gpuctx.readers.cells import is_text, tidy_text
 from gpuctx.text import MISSING
 
+ANSWERS = {"yes", "Yes", "YES", "no", "No", "NO"}
+FEW_ANSWERS = 4  # with missing, and a word for it
 UNITS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -73,14 +75,15 @@ def run_of_levels(low: int, high: int, dtype: np.dtype, nominal: bool) -> Levels
     return Levels(pa.array(np.arange(low, high + 1).astype(dtype)), nominal)
 
 
-def find_levels(values: pa.Array) -> tuple[np.ndarray, Levels]:
+def find_levels(values: pa.Array, exact: bool = False) -> tuple[np.ndarray, Levels]:
     """Return the code of each value, and the levels. NaN is missing, and -0.0 is 0.0."""
     if pa.types.is_floating(values.type):
         numbers = values.to_numpy(zero_copy_only=False)
         with np.errstate(invalid="ignore"):
             values = pa.array(numbers + 0, mask=np.isnan(numbers))
     elif is_text(values.type):
-        values = tidy_text(values.cast(pa.large_string()))
+        values = values.cast(pa.large_string())
+        values = values if exact else tidy_text(values)
     return _encode(values)
 
 
@@ -101,10 +104,6 @@ def as_numbers(values: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return np.asarray(numbers / per_second)
 
 
-def is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
-
-
 def unite(name: str, parts: Sequence[Levels]) -> tuple[Levels, list[np.ndarray | None]]:
     """Match levels by value. Return their union, and each part's new codes if they change."""
     first = parts[0]
@@ -116,10 +115,24 @@ def unite(name: str, parts: Sequence[Levels]) -> tuple[Levels, list[np.ndarray |
     ):
         return first, [None] * len(parts)
     arrays = _in_one_type(name, [part.values for part in parts])
+    if is_text(arrays[0].type) and max(map(len, arrays)) <= FEW_ANSWERS:
+        arrays = _spelled_alike(arrays)
     codes, union = _encode(pa.concat_arrays(arrays))
     pieces = np.split(codes, np.cumsum([len(part) for part in parts[:-1]]))
     nominal, ordered = any(part.nominal for part in parts), all(part.ordered for part in parts)
     return replace(union, nominal=nominal, ordered=ordered), list(map(unless_identity, pieces))
+
+
+def _spelled_alike(arrays: list[pa.Array]) -> list[pa.Array]:
+    """Write yes and no as the first table does, if each table has its own way."""
+    words = [[word for word in array.to_pylist() if word in ANSWERS] for array in arrays]
+    if any(len(set(map(str.lower, own))) < len(own) for own in words):
+        return arrays
+    first = {word.lower(): word for own in reversed(words) for word in own}
+    respelled = {word: first[word.lower()] for own in words for word in own}
+    return [
+        pa.array([respelled.get(w, w) for w in array.to_pylist()], array.type) for array in arrays
+    ]
 
 
 def unless_identity(codes: np.ndarray) -> np.ndarray | None:

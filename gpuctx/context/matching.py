@@ -1,75 +1,123 @@
 """New rows for something fitted: columns are matched by name, and values by value."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from gpuctx.backend import Array, is_array, place_of
+from gpuctx.backend import Array, place_of
 from gpuctx.context.columns import CutColumn
-from gpuctx.context.context import Context, as_context, rows_of, with_cuts
+from gpuctx.context.context import Context, rows_of
+from gpuctx.context.intervals import cut_columns
 from gpuctx.context.keys import Keys
-from gpuctx.context.levels import Levels, is_text, unite
+from gpuctx.context.levels import Levels, unite
 from gpuctx.context.rows import Rows
+from gpuctx.context.sources import Source, source_of
+from gpuctx.context.typing import typed
 from gpuctx.errors import InputError, listing
+from gpuctx.readers.cells import Conventions, is_text
+from gpuctx.readers.fitting import Reading
+from gpuctx.readers.kinds import KINDS, PLAIN, matching
 from gpuctx.text import plural
 
 
-def new_rows(
-    data: Any,
-    attributes: Sequence[str],
-    given_width: int | None,
-    needed: Sequence[str],
-    cuts: Mapping[str, Sequence[float]],
-    purpose: str,
-) -> Rows:
-    """Return the needed columns of new data, cut as before. Every row counts once.
+@dataclass(frozen=True)
+class Origin:
+    """What must be known of a table to take new rows as it was taken."""
 
-    An array holds either the fitted `attributes`, or all the columns that they were taken from.
-    """
-    is_matrix = is_array(data) and data.ndim == 2
-    if is_matrix or (isinstance(data, list | tuple) and data and hasattr(data[0], "__len__")):
-        width = data.shape[1] if is_matrix else len(data[0])
-        if width == len(attributes):
-            data = Context(data, names=attributes)
-        elif width != given_width:
-            columns = plural(len(attributes), "column")
-            raise InputError(f"the array to {purpose} must have {columns}, not {width:,}")
-    elif isinstance(data, Mapping) or hasattr(data, "columns"):
-        names = data if isinstance(data, Mapping) else getattr(data, "column_names", data.columns)
-        data = Context(data, ignore=sorted(set(map(str, names)) - {*needed, ""}))
-    context = as_context(data)
-    if lacking := sorted(set(needed) - set(context.attributes)):
-        raise InputError(f"the rows to {purpose} lack these columns: {listing(lacking)}")
-    context = context.select(needed)
-    # A column that is all gaps may have been read as text.
-    groups = rows_of(context).attributes
-    labels = {n for g in groups if g.nominal and not isinstance(g, CutColumn) for n in g.names}
-    rows = rows_of(with_cuts(context, {n: cuts[n] for n in cuts if n not in labels}))
-    return replace(rows, decisions=(), weights=None, place=rows.home)
+    attributes: tuple[str, ...]
+    width: int | None = None  # with the columns that were no attributes
+    readings: Mapping[str, Reading] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, data: Any) -> "Origin":
+        """Return the origin of a context, or what a partition knows of its own."""
+        if not isinstance(data, Context):
+            return cls(data.attributes)
+        return cls(data.attributes, rows_of(data).given_width, rows_of(data).readings)
+
+    def new_rows(
+        self, data: Any, needed: Sequence[str], cuts: Mapping[str, Sequence[float]], purpose: str
+    ) -> Rows:
+        """Return the needed columns of new data, read and cut as before. Every row counts once."""
+        context = data if isinstance(data, Context) else self._context(data, needed, purpose)
+        if lacking := sorted(set(needed) - set(context.attributes)):
+            raise InputError(f"the rows to {purpose} lack these columns: {listing(lacking)}")
+        rows = rows_of(context.select(needed))
+        # Too few rows may have been read to show their kind.
+        (groups,), _ = typed([rows.attributes], Conventions(), self.readings, set(needed))
+        labels = {n for g in groups if g.nominal and not isinstance(g, CutColumn) for n in g.names}
+        groups = cut_columns(groups, {name: cuts[name] for name in cuts if name not in labels})
+        return replace(rows, attributes=groups, decisions=(), weights=None, place=rows.home)
+
+    def _context(self, data: Any, needed: Sequence[str], purpose: str) -> Context:
+        """An array holds either the attributes, or all the columns that they were taken from."""
+        source = source_of(data)
+        if not (
+            isinstance(data, Mapping | Source)
+            or hasattr(data, "columns")
+            or getattr(getattr(data, "dtype", None), "names", None)
+        ):
+            if (width := len(source.names)) == len(self.attributes):
+                source = source_of(data, self.attributes)
+            elif width != self.width:
+                columns = plural(len(self.attributes), "column")
+                raise InputError(f"the array to {purpose} must have {columns}, not {width:,}")
+        source = replace(source, readings=self.readings, has_row_names=False)
+        return Context(source, ignore=sorted(set(source.names) - set(needed)))
 
 
 def matched_levels(name: str, fitted: Levels, levels: Levels) -> np.ndarray:
     """Return the fitted code of each level, or `len(fitted)` if it was never seen."""
     known, given = fitted.values, levels.values
+    codes = np.arange(len(known))
     if given.null_count < len(given) and known.null_count < len(known):
         if fitted.cuts != levels.cuts:
             held, holds = (
-                ("numbers", "labels") if fitted.cuts is not None else ("labels", "intervals")
+                ("labels", "intervals")
+                if fitted.cuts is None
+                else ("numbers or dates", "other text")
             )
             raise InputError(f"column {name!r} held {held}, but now holds {holds}")
-        if is_text(known.type) and not is_text(given.type):  # a few codes, read as numbers
-            given = given.cast(known.type)
+        if is_text(known.type) and not is_text(given.type):
+            codes, known, given = _as_values(name, known, given)
         elif fitted.nominal and is_text(given.type):
             known = known.cast(given.type)
         elif {known.type, given.type} == {pa.float32(), pa.float64()}:
             known, given = known.cast(pa.float32()), given.cast(pa.float32())
     union, (old, new) = unite(name, [Levels(known), Levels(given)])
-    codes = np.full(len(union), len(fitted))
-    codes[slice(len(fitted)) if old is None else old] = np.arange(len(fitted))
-    return codes[: len(levels)] if new is None else codes[new]
+    found = np.full(len(union), len(fitted))
+    found[slice(len(known)) if old is None else old] = codes
+    return found[: len(levels)] if new is None else found[new]
+
+
+def _as_values(
+    name: str, labels: pa.Array, given: pa.Array
+) -> tuple[np.ndarray, pa.Array, pa.Array]:
+    """Match labels such as `1.50` to new rows that, lacking the other labels, were read as values.
+
+    Return the codes of those that can be, their values, and the given ones in the same type.
+    """
+    if pa.types.is_temporal(given.type):
+        return np.arange(len(labels)), labels, given.cast(labels.type)
+    pattern = "true|false|x" if given.type == pa.bool_() else KINDS[PLAIN].pattern
+    codes = np.flatnonzero(matching(labels, pattern).fill_null(True).to_numpy(zero_copy_only=False))
+    text = labels.take(codes)
+    if given.type == pa.bool_():
+        values = pc.not_equal(pc.ascii_lower(text), "false")
+    else:
+        kind = pa.float32() if given.type == pa.float32() else pa.float64()
+        values, given = text.cast(kind), given.cast(kind, safe=False)
+    wanted = pc.is_in(values, given).to_numpy(zero_copy_only=False)
+    if len(pc.unique(values.filter(wanted))) < wanted.sum():
+        raise InputError(
+            f"column {name!r} held labels that are alike as values, and now holds values; "
+            "give it as text, or read it as nominal"
+        )
+    return codes[wanted], values.filter(wanted), given
 
 
 def matched_codes(keys: Keys, name: str, fitted: Levels) -> Array:

@@ -1,79 +1,127 @@
 """Making a context from files."""
 
 import contextlib
+import glob
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from gpuctx.backend import gpu, requested_backend
-from gpuctx.context.context import Context
+from gpuctx.context.casing import MOST_LABELS, warn_of_case
+from gpuctx.context.columns import ArrowColumn
+from gpuctx.context.context import Context, rows_of
+from gpuctx.context.sources import Source, source_of
 from gpuctx.errors import InputError, UnknownColumnError
-from gpuctx.names import as_names, find_names
-from gpuctx.readers import TextFormat, is_parquet, name_files, read_table
+from gpuctx.names import find_names
+from gpuctx.readers import SUFFIXES, format_of, read_files
+from gpuctx.readers.cells import entries, holds_text, tidy_text
+from gpuctx.readers.inputs import Input, Options, name_files
+
+Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
 def read(
-    path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    path: Paths,
     decision: Any = None,
     *,
-    header: bool = True,
+    format: str | None = None,
+    header: bool | None = None,
     separator: str | None = None,
     encoding: str = "utf-8",
+    sheet: str | int | None = None,
     decimal: str | None = None,
-    weights: Any = None,
     names: Sequence[str] | None = None,
-    ignore: str | Sequence[str] = (),
-    nominal: str | Sequence[str] = (),
-    backend: str = "auto",
+    **options: Any,
 ) -> Context:
-    """Read a CSV or Parquet file, or several with the same columns, as one context.
+    """Read a file, or several with the same columns, as one context.
 
     Args:
-        header: Whether a CSV file's first line names its columns. If not, they are `a0`, `a1`, …
-        separator: A CSV file's separator. By default a comma, semicolon, tab or bar is found.
-        encoding: A CSV file's encoding.
-        decimal: `"."` or `","`, for numbers that could be read either way, such as `1,234`.
+        path: A file, a folder, a glob or a list of those. `"-"` is standard input.
+        format: `"csv"`, `"sheet"`, `"parquet"`, `"arrow"`, `"npy"`, `"arff"`, `"cxt"` or
+            `"baskets"`. By default the suffix tells, and an unknown one means CSV.
+        header: Whether the first row names the columns. If not, they are `a0`, `a1`, … By
+            default it must, and one that looks like data is refused.
+        separator: By default a comma, semicolon, tab or bar is found.
+        encoding: Of a text file.
+        sheet: A sheet's name, or its position from 0. By default, the first that is not empty.
 
     The other arguments are those of `Context`.
     """
-    if requested_backend(backend) == "cuda":
-        gpu()  # so that a missing one is not found only after a long read
-    paths = [Path(path)] if isinstance(path, str | os.PathLike) else [Path(one) for one in path]
-    if not paths:
-        raise InputError("there is no file to read; name at least one")
-    text_format = TextFormat(header, separator, encoding, decimal)
-    with _naming_files(paths, header, UnknownColumnError):
-        verbatim = as_names(nominal) + as_names(ignore)
-        table, has_row_names = read_table(paths, text_format, names, verbatim)
-
-    with _naming_files(paths, header, InputError):
-        named = [given for given in (decision, weights) if _are_names(given)]
-        if _are_names(decision):  # however many rows there are, this is no list of labels
-            find_names(decision, table.column_names, "decision")
-        in_use = {name.casefold() for given in [*named, nominal] for name in as_names(given)}
-        ignored, notes = as_names(ignore), []
-        if has_row_names and table.column_names[0].casefold() not in in_use:
-            ignored.append(table.column_names[0])
-            notes.append("The first column holds the rows' names, so it is not an attribute.")
-        context = Context(
-            table, decision, weights=weights, ignore=ignored, nominal=nominal, backend=backend
-        )
-    context.notes = tuple(notes)
+    files, how = (
+        inputs_of(path, options),
+        Options(format, header, separator, encoding, decimal, sheet),
+    )
+    loaded, has_row_names = read_files(files, how)
+    with naming_files(files, how):
+        source = source_of(loaded.data, loaded.names if names is None else names)
+        objects = None if loaded.objects is None else pa.chunked_array([loaded.objects])
+        source = replace(source, has_row_names=has_row_names, objects=objects)
+        if loaded.weights is not None:
+            if options.get("weights") is not None:
+                raise InputError("its rows have weights of their own, so give no others")
+            options["weights"] = source.names[-1]
+        context = context_of(source, decision, decimal=decimal, **options)
+    context.notes = *loaded.notes, *context.notes
+    rows = rows_of(context)
+    for column in rows.attributes + rows.decisions:
+        if (
+            isinstance(column, ArrowColumn)
+            and holds_text(column.values.type)
+            and len(text := entries(column.values)) <= MOST_LABELS
+        ):
+            warn_of_case(column.names[0], pc.unique(tidy_text(text)))
+            rows.case_checked.update(column.names)
     return context
 
 
+def inputs_of(given: Paths, options: dict[str, Any]) -> list[Input]:
+    if requested_backend(options.get("backend", "auto")) == "cuda":
+        gpu()  # so that a missing one is not found only after a long read
+    patterns = [given] if isinstance(given, str | os.PathLike) else list(given)
+    if not patterns:
+        raise InputError("there is no file to read; name at least one")
+    return [Input.of(path) for pattern in patterns for path in expanded(Path(pattern))]
+
+
+def expanded(path: Path) -> list[Path]:
+    """Return the files of a folder or a glob, in order of their names."""
+    if path.is_dir():
+        found = [
+            file
+            for file in sorted(path.rglob("*"))
+            if not any(part.startswith((".", "_", "~$")) for part in file.relative_to(path).parts)
+            and Input(file).suffix[1:] in SUFFIXES
+            and file.is_file()
+        ]
+    elif not os.path.lexists(path) and any(mark in str(path) for mark in "*?["):
+        found = [Path(name) for name in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
+    else:
+        return [path]
+    if not found:
+        raise InputError(f"{path}: there is no file of a known format there")
+    return found
+
+
+def context_of(source: Source, decision: Any, **options: Any) -> Context:
+    if _are_names(decision):  # however many rows there are, this is no list of labels
+        find_names(decision, source.names, "decision")
+    return Context(source, decision, **options)
+
+
 @contextlib.contextmanager
-def _naming_files(paths: Sequence[Path], header: bool, kind: type[InputError]) -> Iterator[None]:
+def naming_files(files: Sequence[Input], how: Options) -> Iterator[None]:
     try:
         yield
-    except kind as error:
-        message = f"{name_files(paths)}: {error}"
-        if isinstance(error, UnknownColumnError) and header and not is_parquet(paths[0]):
-            message += (
-                "; if these are values, pass --no-header (header=False), "
-                "and if they are a title, remove it"
-            )
+    except InputError as error:
+        message = f"{name_files([file.path for file in files])}: {error}"
+        has_header = how.header is not False and format_of(files, how) in ("csv", "sheet")
+        if isinstance(error, UnknownColumnError) and has_header:
+            message += "; if these are values, pass --no-header (header=False)"
         raise type(error)(message) from error
 
 

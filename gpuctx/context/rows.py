@@ -1,11 +1,12 @@
 """A context's rows, and running a function over them block by block."""
 
 import itertools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from gpuctx.backend import HOST, Place
 from gpuctx.context.block import Block, counted_rows
@@ -14,6 +15,7 @@ from gpuctx.context.weights import weights_in
 from gpuctx.errors import InputError, listing
 from gpuctx.kernels import CELLS_FOR_EACH_ROW, Kernels, choose
 from gpuctx.kernels.threads import ordered_map
+from gpuctx.readers.fitting import Reading
 
 Result = TypeVar("Result")
 
@@ -38,6 +40,9 @@ class Rows:
     given_width: int  # with the columns that are no attributes
     home: Place  # where the data came from, and results go
     place: Place  # where summaries are computed and kept
+    objects: pa.ChunkedArray | None = None  # the rows' names
+    readings: Mapping[str, Reading] = field(default_factory=dict)  # of the columns given as text
+    case_checked: set[str] = field(default_factory=set)  # columns, so that each warns only once
 
     @property
     def source(self) -> Place:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuctx.backend import Array, Place, is_array, place_of, to_host
 from gpuctx.context.context import as_context, rows_of
-from gpuctx.context.matching import new_rows
+from gpuctx.context.matching import Origin
 from gpuctx.context.rows import Rows
 from gpuctx.errors import InputError
 from gpuctx.linear.covariance import covariance_of
@@ -31,8 +31,7 @@ class PCA:
     """The number of directions with any variance, whether or not all are kept."""
     _features: Features
     _scales: np.ndarray
-    _attributes: tuple[str, ...]
-    _given_width: int | None = None
+    _origin: Origin
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -80,7 +79,7 @@ class PCA:
         fitted = {name: found.levels.cuts for name, found in self._features.nominal.items()}
         cuts = {name: points for name, points in fitted.items() if points is not None}
         needed = self._features.attributes
-        return new_rows(data, self._attributes, self._given_width, needed, cuts, "transform")
+        return self._origin.new_rows(data, needed, cuts, "transform")
 
     def __repr__(self) -> str:
         variances, ratios = to_host(self.variances)[:10], to_host(self.variance_ratios)[:10]
@@ -107,7 +106,7 @@ def pca(data: Any, components: int | float | None = None, *, standardize: bool =
         found = _by_columns(moments(context, decisions=False), components, standardize)
     else:
         found = _finished(*_by_rows(*wide, standardize), components, rows.home, context.attributes)
-    return replace(found, _given_width=rows.given_width)
+    return replace(found, _origin=Origin.of(context))
 
 
 def _by_columns(summary: Moments, components: int | float | None, standardize: bool) -> PCA:
@@ -164,7 +163,7 @@ def _finished(
     kept = components_kept(spectrum, components)
     variances, ratios = home.put(spectrum[:kept]), home.put(ratios[:kept])
     signed = home.put(_with_largest_entry_positive(directions[:kept, :]))
-    return PCA(variances, ratios, signed, rank, features, scales, attributes)
+    return PCA(variances, ratios, signed, rank, features, scales, Origin(attributes))
 
 
 def components_kept(spectrum: np.ndarray, components: int | float | None) -> int:

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from gpuctx.backend import HOST, Array, Place, namespace
 from gpuctx.bayes.conditions import AND, conditions
-from gpuctx.context.context import Context, rows_of
+from gpuctx.context.block import Block
 from gpuctx.context.keys import Keys, concatenate
-from gpuctx.context.matching import new_rows
+from gpuctx.context.matching import Origin
 from gpuctx.context.outcomes import Outcomes
 from gpuctx.errors import InputError
 from gpuctx.prediction.model import Model
@@ -22,6 +22,7 @@ from gpuctx.table import Table, objects
 from gpuctx.text import grid, plural
 
 PRIOR = "(prior)"
+SLICE_CELLS = 2**21  # rows × decision values
 
 
 def classifier(context: Any) -> "Classifier":
@@ -32,8 +33,7 @@ def classifier(context: Any) -> "Classifier":
     if not getattr(context, "decisions", ()):
         raise InputError("a classifier needs a decision; name one")
     classes = prepare(context, cut_decisions=False).informative
-    width = rows_of(context).given_width if isinstance(context, Context) else None
-    return replace(Classifier.of(classes), _given=context.attributes, _given_width=width)
+    return replace(Classifier.of(classes), _origin=Origin.of(context))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,20 +45,19 @@ class Classifier:
 
     outcomes: tuple[Any, ...]
     models: tuple[Model, ...]
-    _given: tuple[str, ...]
-    _given_width: int | None = None
+    _origin: Origin
 
     @classmethod
     def of(cls, classes: Partition) -> "Classifier":
         """Fit to attributes that are already cut."""
         models = (Model.fit(by_decisions(classes, [at])) for at in range(len(classes.decisions)))
-        return cls(classes.outcomes, tuple(models), classes.attributes)
+        return cls(classes.outcomes, tuple(models), Origin.of(classes))
 
     @property
     def attributes(self) -> tuple[str, ...]:
         """The attributes that it uses, which new rows must have."""
         used = {name for model in self.models for name in model.levels}
-        return tuple(name for name in self._given if name in used)
+        return tuple(name for name in self._origin.attributes if name in used)
 
     @property
     def cuts(self) -> dict[str, tuple[float, ...]]:
@@ -119,9 +118,15 @@ class Classifier:
         yield model, int(members[0])
 
     def _each_block(self, data: Any, function: Callable[[Keys], Any]) -> tuple[list[Any], Place]:
-        rows = new_rows(data, self._given, self._given_width, self.attributes, self.cuts, "predict")
-        visits = rows.visit(lambda block: function(block.keys(block.attributes)))
-        return [visit.result for visit in visits], rows.home
+        rows = self._origin.new_rows(data, self.attributes, self.cuts, "predict")
+        step = SLICE_CELLS // max(len(model.priors) for model in self.models)
+
+        def by_slices(block: Block) -> list[Any]:
+            keys = block.keys(block.attributes)
+            spans = (slice(top, min(top + step, len(keys))) for top in range(0, len(keys), step))
+            return [function(replace(keys, words=keys.words[span, :])) for span in spans]
+
+        return [part for visit in rows.visit(by_slices) for part in visit.result or ()], rows.home
 
     def __repr__(self) -> str:
         lines = []

@@ -3,13 +3,14 @@
 import numbers
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from gpuctx.backend import HOST
 from gpuctx.context.context import Context
 from gpuctx.context.keys import concatenate
-from gpuctx.context.matching import matched_codes, new_rows
+from gpuctx.context.matching import Origin, matched_codes
 from gpuctx.errors import InputError
 from gpuctx.prediction.chain import best_smoothing
 from gpuctx.prediction.folds import Folds
@@ -29,13 +30,14 @@ class Encoding:
     surveys: tuple[Survey, ...]
     cuts: dict[str, tuple[float, ...]]
     totals: np.ndarray
+    origin: Origin
 
     @classmethod
     def of(cls, context: Context) -> "Encoding":
         classes = by_decisions(prepare(context, cut_decisions=False).classes, [0])
-        return cls(tuple(surveys(classes)), classes.cuts, classes.tally.totals)
+        return cls(tuple(surveys(classes)), classes.cuts, classes.tally.totals, Origin.of(context))
 
-    def encode(self, data: Context) -> np.ndarray:
+    def encode(self, data: Any) -> np.ndarray:
         tables = (self._weights(survey.by_code(), survey) for survey in self.surveys)
         return np.hstack(
             [t.take(c, axis=0) for t, c in zip(tables, self._codes(data), strict=True)]
@@ -67,9 +69,9 @@ class Encoding:
         absent = (support - hits).clip(0) / (total - positives) + smoothing / total
         return np.asarray(np.log((present / absent).clip(1 / total, total)))
 
-    def _codes(self, data: Context) -> Iterator[np.ndarray]:
+    def _codes(self, data: Any) -> Iterator[np.ndarray]:
         names = [survey.name for survey in self.surveys]
-        rows = new_rows(data, names, None, names, self.cuts, "encode")
+        rows = self.origin.new_rows(data, names, self.cuts, "encode")
         visits = rows.visit(lambda block: block.keys(block.attributes).at(HOST))
         keys = concatenate([visit.result for visit in visits if visit.result is not None])
         return (matched_codes(keys, survey.name, survey.levels) for survey in self.surveys)

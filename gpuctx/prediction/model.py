@@ -21,6 +21,7 @@ from gpuctx.summaries.partition import Partition
 
 MOST_LINKS = 12
 SINGLE_SMOOTHING = 4.0
+ALWAYS_WEIGHED = 32
 MOST_SINGLES = 256
 SAMPLED_OBJECTS = 2**16  # the weights then lose about 1/(2 × this) nats each
 SAMPLED_CELLS = 2**24
@@ -51,11 +52,12 @@ class Model:
         if not classes.attributes or np.count_nonzero(totals) < 2:
             return cls(decision, priors)
         rows, found = Grouping.of(classes), list(surveys(classes))
-        columns = _best_alone(found, Scorer.of(rows.counts()))
+        columns = _best_alone(found, Scorer.of(rows.counts()), classes.count)
         chained = chosen_columns(rows, range(len(found)), MOST_LINKS, least_gain=0)
         chained = chained if len(chained) > 1 else []
 
-        terms = len(columns) + bool(chained)
+        if not (terms := len(columns) + bool(chained)):
+            return cls(decision, priors)
         most = min(SAMPLED_OBJECTS, SAMPLED_CELLS // (terms * len(totals)))
         sample, folds, weights = sampled(rows, totals, most)
         held_priors = _shares(folds.without_own(totals[None, :]))
@@ -137,10 +139,17 @@ def _shares(counts: np.ndarray) -> np.ndarray:
     return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
 
-def _best_alone(found: list[Survey], scorer: Scorer) -> list[int]:
-    """Return as many columns as the sample can weigh, in column order."""
+def _best_alone(found: list[Survey], scorer: Scorer, objects: int) -> list[int]:
+    """Return the columns to weigh, in order.
+
+    Among very many, some fit by luck, and do so in every fold. So then the k-th best of m is kept
+    only if it gains over 1 + ln(m / k), which few do by chance.
+    """
     room = math.isqrt(SAMPLED_CELLS // (OBJECTS_FOR_EACH_WEIGHT * len(scorer.priors)))
-    if len(found) <= (most := min(MOST_SINGLES, room)):
+    most = min(MOST_SINGLES, room)
+    if len(found) <= min(most, max(ALWAYS_WEIGHED, objects // OBJECTS_FOR_EACH_WEIGHT)):
         return list(range(len(found)))
-    scores = np.array([scorer.score(survey.counts) for survey in found])
-    return sorted(np.argsort(-scores, kind="stable")[:most].tolist())
+    gains = np.array([scorer.score(survey.counts) for survey in found]) + scorer.entropy
+    order = np.argsort(-gains, kind="stable")[:most]
+    real = np.flatnonzero(gains[order] > 1 + np.log(len(found) / np.arange(1, len(order) + 1)))
+    return sorted(order[: real.max(initial=-1) + 1].tolist())

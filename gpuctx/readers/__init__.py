@@ -1,117 +1,166 @@
-"""Files to Arrow tables, one module for each format."""
+"""Files to tables, one module for each format."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuctx.backend import cpu_threads
 from gpuctx.errors import InputError, listing
-from gpuctx.kernels.threads import ordered_map
-from gpuctx.names import as_names, find_names, unique_names
-from gpuctx.readers.cells import storage_only
-from gpuctx.readers.csv import TextFormat, read_csv
-from gpuctx.readers.parquet import read_parquet
-from gpuctx.readers.parsing import marks_shown, parse_column
+from gpuctx.names import find_names, unique_names
+from gpuctx.readers.arff import read_arff
+from gpuctx.readers.arrow import read_ipc, read_parquet
+from gpuctx.readers.baskets import read_baskets
+from gpuctx.readers.cells import entries, holds_text, is_categorical, storage_only
+from gpuctx.readers.csv import read_csv
+from gpuctx.readers.cxt import read_cxt
+from gpuctx.readers.inputs import Input, Loaded, Options
+from gpuctx.readers.npy import read_npy
+from gpuctx.readers.sheets import read_sheet
 
-__all__ = ["TextFormat", "is_parquet", "name_files", "read_table"]
-
-ROW_NAME_HEADINGS = "", "rownames", "Unnamed: 0"
-NOT_READ = {
-    ".xlsx",
-    ".xlsm",
-    ".xls",
-    ".ods",
-    ".arff",
-    ".cxt",
-    ".npy",
-    ".arrow",
-    ".feather",
-    ".json",
+READERS: dict[str, Callable[[Input, Options], Loaded]] = {
+    "csv": read_csv,
+    "sheet": read_sheet,
+    "parquet": read_parquet,
+    "arrow": read_ipc,
+    "npy": read_npy,
+    "arff": read_arff,
+    "cxt": read_cxt,
 }
+FORMATS = *READERS, "baskets"
+SUFFIXES = {
+    **{name: name for name in FORMATS},
+    **dict.fromkeys(["xlsx", "xlsm", "xlsb", "xls", "ods"], "sheet"),
+    **dict.fromkeys(["feather", "ipc", "arrows"], "arrow"),
+    **{"pq": "parquet", "tsv": "csv"},
+}
+NOT_READ = ".json", ".jsonl", ".zip", ".xz", ".npz", ".pkl"
+ROW_NAME_HEADINGS = "", "rownames", "Unnamed: 0"
 
 
-def is_parquet(path: Path) -> bool:
-    return path.suffix.lower() in (".parquet", ".pq")
-
-
-def name_files(paths: Sequence[Path]) -> str:
-    return listing(paths, most=3, longest=4096)
-
-
-def read_table(
-    paths: Sequence[Path],
-    text_format: TextFormat,
-    names: Sequence[str] | None,
-    verbatim: Sequence[str],
-) -> tuple[pa.Table, bool]:
-    """Return the files as one table, and whether its first column names the rows.
-
-    Text cells are typed once, over all the files. The columns in `verbatim` stay text.
-    """
-    if len(set(map(is_parquet, paths))) > 1:
-        raise InputError("the files mix CSV and Parquet; give them all in one format")
-    tables = [_read_file(path, text_format) for path in paths]
-    has_row_names = all(map(_has_row_names, tables))
-    table = _joined(paths, [one.rename_columns(unique_names(one.column_names)) for one in tables])
-    if not table.num_rows:
-        raise InputError(f"{name_files(paths)}: the table has no rows")
-    if names is not None:
-        if len(names := as_names(names)) != table.num_columns:
-            raise InputError(f"names has {len(names):,} entries for {table.num_columns:,} columns")
-        table = table.rename_columns(unique_names(names))
-    if is_parquet(paths[0]):
-        return table, has_row_names
-
-    as_text = set(find_names(verbatim, table.column_names, "column"))
-    parsed = (cells for index, cells in enumerate(table.columns) if index not in as_text)
-    shown = set().union(*map(marks_shown, parsed))
-
-    def typed(index: int) -> pa.ChunkedArray:
-        if index in as_text:
-            return table.column(index)
-        return parse_column(
-            table.field(index).name, table.column(index), text_format.decimal, shown
+def format_of(files: Sequence[Input], options: Options) -> str:
+    if options.format is not None:
+        if options.format not in SUFFIXES:
+            raise InputError(f"unknown format {options.format!r}; choose from: {listing(FORMATS)}")
+        return SUFFIXES[options.format]
+    for file in files:
+        if file.suffix in NOT_READ:
+            raise InputError(
+                f"{file.path}: {file.suffix} files cannot be read; save it as CSV or Parquet"
+            )
+    found = {SUFFIXES.get(file.suffix[1:], "csv") for file in files}
+    if len(found) > 1:
+        raise InputError(
+            f"the files mix {' and '.join(sorted(found))}; give them all in one format"
         )
-
-    try:
-        columns = list(ordered_map(typed, range(table.num_columns), cpu_threads()))
-    except InputError as error:
-        raise InputError(f"{name_files(paths)}: {error}") from error
-    fields = map(pa.field, table.column_names, (column.type for column in columns))
-    return pa.table(columns, schema=pa.schema(map(storage_only, fields))), has_row_names
+    return found.pop()
 
 
-def _has_row_names(table: pa.Table) -> bool:
-    if not table.num_columns or table.column_names[0] not in ROW_NAME_HEADINGS:
+def read_files(files: Sequence[Input], options: Options) -> tuple[Loaded, bool]:
+    """Return the files as one table, and whether its first column names the rows."""
+    if (kind := format_of(files, options)) == "baskets":
+        return read_baskets(files, options), False
+    parts = []
+    for file in files:
+        with file.blamed(options.encoding):
+            parts.append(READERS[kind](file, options))
+    notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
+    if not isinstance(parts[0].data, pa.Table):
+        return _joined_matrices(files, parts), False
+    tables, named = [], True
+    for table in (part.data for part in parts):
+        headings = table.column_names
+        kept = [at for at, name in enumerate(headings) if name or not _is_empty(table.column(at))]
+        named &= not len(table) or bool(
+            kept and names_rows(headings[kept[0]], table.column(kept[0]))
+        )
+        tables.append(with_unique_names(table).select(kept))
+    return replace(parts[0], data=_joined_tables(files, tables), notes=notes), named
+
+
+def _is_empty(cells: pa.ChunkedArray) -> bool:
+    return holds_text(cells.type) and not pc.match_substring_regex(entries(cells), r"\S").true_count
+
+
+def with_unique_names(table: pa.Table) -> pa.Table:
+    return table.rename_columns(unique_names(table.column_names))
+
+
+def names_rows(heading: object, cells: pa.ChunkedArray) -> bool:
+    """Whether a first column holds the objects' names."""
+    if heading not in ROW_NAME_HEADINGS:
         return False
     try:
-        return len(pc.unique(table.column(0).cast(pa.large_string())).drop_null()) == len(table)
+        return bool(pc.count_distinct(cells.cast(pa.large_string())).as_py() == len(cells))
     except pa.ArrowException:  # no name is of such a type
         return False
 
 
-def _read_file(path: Path, text_format: TextFormat) -> pa.Table:
-    if path.suffix.lower() in NOT_READ:
-        raise InputError(f"{path}: {path.suffix} files cannot be read; save it as CSV or Parquet")
-    try:
-        with path.open("rb") as file:  # for the system's own word on why it cannot be opened
-            if not file.seekable():
-                raise InputError("it is a stream, not a file; save it to a file first")
-        return read_parquet(path) if is_parquet(path) else read_csv(path, text_format)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError) as error:
-        cause = getattr(error, "strerror", None) or " ".join(str(error).split())
-        raise InputError(f"cannot read {path}: {cause}") from error
+def check_same_columns(files: Sequence[Input], names: Sequence[Sequence[str]]) -> None:
+    for file, own in zip(files, names, strict=True):
+        if unmatched := sorted(set(own) ^ set(names[0])):
+            raise InputError(
+                f"{files[0].path} and {file.path} differ in their columns: {listing(unmatched)}"
+            )
 
 
-def _joined(paths: Sequence[Path], tables: Sequence[pa.Table]) -> pa.Table:
-    for path, table in zip(paths, tables, strict=True):
-        if unmatched := sorted(set(table.column_names) ^ set(tables[0].column_names)):
-            raise InputError(f"{paths[0]} and {path} differ in their columns: {listing(unmatched)}")
-    try:
-        return pa.concat_tables(tables, promote_options="permissive")
-    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
-        raise InputError(f"the files' columns differ in type: {error}") from error
+def common_schema(files: Sequence[Input], schemas: Sequence[pa.Schema]) -> pa.Schema:
+    """Return the first file's columns, in types that hold every file's values."""
+    check_same_columns(files, [schema.names for schema in schemas])
+    fields = []
+    for field in schemas[0]:
+        kinds = {schema.field(field.name).type for schema in schemas} - {pa.null()}
+        if len(kinds) > 1 and all(map(holds_text, kinds)):
+            kinds = {pa.dictionary(pa.int32(), pa.string())}
+            field = field if is_categorical(field) else storage_only(field)
+        try:
+            alone = [pa.schema({"": kind}) for kind in kinds or [pa.null()]]
+            kind = pa.unify_schemas(alone, promote_options="permissive").types[0]
+        except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+            found = " and ".join(sorted("text" if holds_text(k) else str(k) for k in kinds))
+            raise InputError(
+                f"the files' columns differ in type: {field.name!r} holds {found}"
+            ) from error
+        fields.append(
+            (storage_only(field) if field.type == pa.null() else field)
+            .with_type(kind)
+            .with_nullable(True)
+        )
+    return pa.schema(fields)
+
+
+def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    return pa.Table.from_arrays([table[f.name].cast(f.type) for f in schema], schema=schema)
+
+
+def _joined_tables(files: Sequence[Input], tables: Sequence[pa.Table]) -> pa.Table:
+    if len(tables) == 1:
+        return tables[0]
+    schema, parts = common_schema(files, [table.schema for table in tables]), []
+    for file, table in zip(files, tables, strict=True):
+        with file.blamed():
+            parts.append(conformed(table, schema))
+    return pa.concat_tables(parts)
+
+
+def _joined_matrices(files: Sequence[Input], parts: Sequence[Loaded]) -> Loaded:
+    if len(parts) == 1:
+        return parts[0]
+    names = [
+        unique_names(part.names or part.data.dtype.names or [""] * part.data.shape[1])
+        for part in parts
+    ]
+    check_same_columns(files, names)
+    matrices = [
+        part.data[names[0]]
+        if part.data.ndim == 1
+        else part.data[:, find_names(names[0], own, "column")]
+        for part, own in zip(parts, names, strict=True)
+    ]
+    if len({matrix.dtype.kind in "biuf" or matrix.dtype.kind for matrix in matrices}) > 1:
+        raise InputError("the files' columns differ in type: some hold numbers and some do not")
+    objects = (
+        None if parts[0].objects is None else pa.concat_arrays([part.objects for part in parts])
+    )
+    return Loaded(np.concatenate(matrices), names[0], objects)

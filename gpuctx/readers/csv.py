@@ -1,11 +1,11 @@
-"""CSV files, as columns of text. `parsing` gives them their types."""
+"""CSV files, as columns of text."""
 
-import codecs
 import csv
-import io
 import itertools
-from dataclasses import dataclass
-from pathlib import Path
+import mmap
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -13,183 +13,219 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from gpuctx.errors import InputError
-from gpuctx.readers.cells import tidy_text
+from gpuctx.readers.cells import entries, storage_only
+from gpuctx.readers.inputs import LONGEST_ROW, Input, Loaded, Options, at_line
+from gpuctx.readers.layout import (
+    SAMPLE_ROWS,
+    Layout,
+    find_layout,
+    totals_notes,
+    without_blank_rows,
+)
 from gpuctx.text import plural
 
 SEPARATORS = ",;\t|"
-SAMPLE_LINES = 50
-BLOCK_BYTES = 2**22  # a row must fit in one block
-TEXT = pa.dictionary(pa.int32(), pa.string())
+BLOCK_BYTES = LONGEST_ROW  # a row must fit in one block
+REPEATING = pa.dictionary(pa.int32(), pa.string())
+BASKETS_HINT = "if each line is a list of items, pass --format baskets (format=)"
+
+
+def read_csv(file: Input, options: Options) -> Loaded:
+    text = CsvFile.of(file, options)
+    try:
+        table = text.whole()
+    except RaggedError:
+        table = text.checked().whole()
+    text.check_quotes(table)
+    text.check_row_names(table)
+    return Loaded(table, notes=(*text.layout.notes, *totals_notes(table)))
+
+
+class RaggedError(Exception):
+    """Arrow met a row of another length, which `CsvFile.checked` finds or shows to be blank."""
 
 
 @dataclass(frozen=True)
-class TextFormat:
-    header: bool = True
-    separator: str | None = None
-    encoding: str = "utf-8"
-    decimal: str | None = None
+class CsvFile:
+    file: Input
+    encoding: str
+    separator: str
+    layout: Layout
+    skipped_lines: int
+    types: Sequence[pa.DataType]
+    is_checked: bool = False
 
-    def __post_init__(self) -> None:
+    @classmethod
+    def of(cls, file: Input, options: Options) -> "CsvFile":
+        """Find the separator and the header, from the first lines."""
+        csv.field_size_limit(max(csv.field_size_limit(), 2 * BLOCK_BYTES))
+        with file.text(options.encoding, newline="") as text:
+            lines = list(
+                itertools.islice(iter(lambda: text.readline(BLOCK_BYTES), ""), SAMPLE_ROWS)
+            )
+            lines = lines[
+                : sum(size <= 2 * BLOCK_BYTES for size in itertools.accumulate(map(len, lines)))
+            ]
+        if any("\0" in line for line in lines):
+            raise UnicodeError
+        if any(len(line) == BLOCK_BYTES for line in lines):
+            raise _too_long()
+        grids = {mark: _rows(lines, mark) for mark in options.separator or SEPARATORS}
+        separator = max(grids, key=lambda mark: _merit(grids[mark][0], mark))
+        rows, ends = grids[separator]
+        if not options.separator and _are_spaced_numbers(lines):
+            raise InputError(
+                f"its numbers are separated by spaces; pass --separator ' ', or {BASKETS_HINT}"
+            )
+        layout = find_layout(rows, options.header)
+        body = [row for row in rows[layout.start :] if len(row) == len(layout.headings)]
+        # A dictionary speeds up all that follows, unless the cells hardly repeat.
+        varied = [len(set(cells)) > max(20, 0.9 * len(body)) for cells in zip(*body, strict=True)]
+        types = [
+            pa.string() if plain else REPEATING
+            for plain in varied or [False] * len(layout.headings)
+        ]
+        return cls(file, options.encoding, separator, layout, [0, *ends][layout.start], types)
+
+    def whole(self) -> pa.Table:
+        """Return the rows that are not blank."""
         try:
-            "".encode(self.encoding)
-        except LookupError:
-            raise InputError(f"unknown encoding {self.encoding!r}; try cp1252 or utf-16") from None
-        mark = self.separator
-        if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
-            raise InputError(f"the separator must be one ASCII character, not {mark!r}")
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"the decimal mark must be '.' or ',', not {self.decimal!r}")
+            with self.file.stream() as stream:
+                return self._finished(
+                    pyarrow.csv.read_csv(stream, *self._options(self._has_quotes()))
+                )
+        except pa.ArrowInvalid as error:
+            return self._explained(error)
 
+    def pieces(self) -> Iterator[pa.Table]:
+        try:
+            with self.file.stream() as stream:
+                for batch in pyarrow.csv.open_csv(stream, *self._options(True)):
+                    yield self._finished(pa.Table.from_batches([batch]))
+        except pa.ArrowInvalid as error:
+            yield self._explained(error)
 
-def read_csv(path: Path, text_format: TextFormat) -> pa.Table:
-    """Read every column as dictionary-encoded text, without the rows that are blank."""
-    try:
-        separator, width = _layout(path, text_format)
-        table = _read_cells(path, text_format.encoding, separator, width)
-    except (UnicodeError, pa.ArrowInvalid) as error:
-        if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
-            raise InputError(
-                f"it is not {text_format.encoding} text; name its encoding with --encoding "
-                "(encoding=), such as cp1252 or utf-16"
-            ) from error
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema(map(storage_only, map(pa.field, self.layout.headings, self.types)))
+
+    def _finished(self, table: pa.Table) -> pa.Table:
+        return without_blank_rows(pa.Table.from_arrays(table.columns, schema=self.schema))
+
+    def _explained(self, error: pa.ArrowInvalid) -> pa.Table:
+        if "columns, got" in str(error):
+            raise RaggedError from error
         if "straddl" in str(error):
-            raise InputError(
-                f"a row is longer than the limit of {BLOCK_BYTES >> 20} MiB; is a quote left open?"
-            ) from error
-        raise
-    _check_quotes(path, text_format.encoding, separator, table)
-    table = _without_blank_rows(table)
-    if not text_format.header or not table.num_rows:
-        return table
-    headings = [column[0].as_py().strip() for column in table.columns]
-    # The headings are still in the dictionaries, where they would pass for values.
-    columns = [_without_first_row(column) for column in table.columns]
-    kept = [i for i, name in enumerate(headings) if name or _filled(columns[i]).true_count]
-    return pa.table([columns[i] for i in kept], [headings[i] for i in kept])
+            raise _too_long() from error
+        if "Empty CSV" in str(error) or "Could not skip" in str(error):
+            return self.schema.empty_table()
+        raise error
 
+    def _has_quotes(self) -> bool:
+        """Arrow is a third faster when it is told that no cell holds a line break."""
+        if self.file.content is not None or self.file.is_compressed:
+            return True
+        with (
+            self.file.path.open("rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as view,
+        ):
+            return view.find(b'"') >= 0
 
-def _opened(path: Path, encoding: str) -> io.TextIOWrapper:
-    is_utf8 = codecs.lookup(encoding).name == "utf-8"
-    return io.TextIOWrapper(pa.input_stream(str(path)), "utf-8-sig" if is_utf8 else encoding)
-
-
-def _layout(path: Path, text_format: TextFormat) -> tuple[str, int]:
-    """Return the separator and the number of columns, from the first lines."""
-    with _opened(path, text_format.encoding) as file:
-        lines = (line for line in iter(lambda: file.readline(BLOCK_BYTES), "") if line != "\n")
-        sample = list(itertools.islice(lines, SAMPLE_LINES))
-    if any("\0" in line for line in sample):
-        raise UnicodeError
-    if not any(map(str.strip, sample)):
-        raise InputError("the table has no rows")
-    widths = {mark: _widths(sample, mark) for mark in text_format.separator or SEPARATORS}
-
-    def merit(mark: str) -> tuple[int, bool, int]:
-        """Prefer what splits most rows alike. A comma may be decimal, so it yields on a tie."""
-        counts = widths[mark]
-        usual = max(counts, key=counts.count)
-        return counts.count(usual) * (usual > 1 and counts[0] > 1), mark != ",", usual
-
-    best = max(widths, key=merit)
-    if not merit(best)[0]:  # one column, or a first line that is a title
-        best = max(widths, key=lambda mark: min(widths[mark][-3:]))
-    return best, widths[best][0]
-
-
-def _widths(lines: list[str], separator: str) -> list[int]:
-    try:
-        rows = csv.reader(lines, delimiter=separator)
-        return [len(row) for row in rows if len(row) > 1 or "".join(row).strip()] or [1]
-    except csv.Error:  # a cell too long for this module; the first line must then do
-        return [lines[0].count(separator) + 1]
-
-
-def _read_cells(path: Path, encoding: str, separator: str, width: int) -> pa.Table:
-    names, ragged = [f"a{i}" for i in range(width)], []
-
-    def skip_if_blank(row: Any) -> str:
-        if row.text.strip(separator + " \t"):
-            ragged.append(row)
-        return "error" if ragged else "skip"
-
-    def read(on_ragged_row: Any) -> pa.Table:
-        threads = on_ragged_row is None  # only a single thread can number the rows
-        return pyarrow.csv.read_csv(
-            str(path),
+    def _options(self, has_quotes: bool) -> tuple[Any, Any, Any]:
+        names = [str(column) for column in range(len(self.types))]
+        return (
             pyarrow.csv.ReadOptions(
-                use_threads=threads, block_size=BLOCK_BYTES, column_names=names, encoding=encoding
+                use_threads=not self.is_checked, block_size=BLOCK_BYTES, column_names=names,
+                skip_rows=self.skipped_lines, encoding=self.encoding,
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged_row
+                delimiter=self.separator, newlines_in_values=has_quotes,
+                invalid_row_handler=(lambda row: "skip") if self.is_checked else None,
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT)),
-        )
+            pyarrow.csv.ConvertOptions(column_types=dict(zip(names, self.types, strict=True))),
+        )  # fmt: skip
 
-    try:
-        return read(None)
-    except pa.ArrowInvalid as error:
-        if "columns, got" not in str(error):
-            raise
-    with _opened(path, encoding) as file:  # Arrow cannot show a row that it cannot decode
-        while file.read(BLOCK_BYTES):
-            pass
-    try:
-        return read(skip_if_blank)
-    except pa.ArrowInvalid as error:
-        if not ragged:
-            raise
-        row = ragged[0]
-        raise InputError(
-            f"row {row.number:,} ({row.text[:60]!r}) has {plural(row.actual_columns, 'cell')}, but "
-            f"the first has {width:,}; mend it, remove any title above the header, "
-            "or pass --separator"
-        ) from error
+    def checked(self) -> "CsvFile":
+        """Refuse the first row that is ragged or has a quote left open. Blank rows may be ragged."""
+        width, line = len(self.types), self.skipped_lines
+        with self.file.text(self.encoding, newline="") as text:
+            held: list[str] = []
 
+            def lines() -> Iterator[str]:
+                for one in itertools.islice(text, self.skipped_lines, None):
+                    held.append(one)
+                    yield one
 
-def _check_quotes(path: Path, encoding: str, separator: str, table: pa.Table) -> None:
-    """Refuse a stray quote that takes the lines after it into its cell, which Arrow allows."""
-    cells = (chunk.dictionary for column in table.columns for chunk in column.chunks)
-    if not any(pc.match_substring_regex(text, r"[\r\n]").true_count for text in cells):
-        return
-    csv.field_size_limit(max(csv.field_size_limit(), BLOCK_BYTES))
-    with _opened(path, encoding) as file:
-        rows, line = csv.reader(file, delimiter=separator, strict=True), 1
-        while True:
             try:
-                next(rows)
-            except StopIteration:
-                return
+                for row in csv.reader(lines(), delimiter=self.separator):
+                    if len(held) > 1 or held[0].count('"') % 2:
+                        self._check_closed(held, line)
+                    if len(row) != width and any(map(str.strip, row)):
+                        raise at_line(
+                            line,
+                            f"{held[0].strip()[:60]!r} has {plural(len(row), 'cell')}, but the table "
+                            f"has {plural(width, 'column')}; mend it or pass --separator, or {BASKETS_HINT}",
+                        )
+                    line += len(held)
+                    held.clear()
             except csv.Error as error:
-                if rows.line_num > line or "end of data" in str(error):
-                    raise InputError(
-                        f"a quote opens in line {line:,} and is not closed at the end of a cell; "
-                        "remove it, or put the cell in quotes and double those inside"
-                    ) from error
-            line = rows.line_num + 1
+                raise _too_long() from error
+        return replace(self, is_checked=True)
+
+    def _check_closed(self, lines: Sequence[str], line: int) -> None:
+        try:
+            list(csv.reader(lines, delimiter=self.separator, strict=True))
+        except csv.Error as error:
+            if len(lines) > 1 or "end of data" in str(error):
+                raise at_line(
+                    line,
+                    "a quote opens and is not closed at the end of a cell; remove it, or put the "
+                    "cell in quotes and double those inside",
+                ) from error
+
+    def check_quotes(self, table: pa.Table) -> "CsvFile":
+        """Refuse a stray quote that takes the lines after it into its cell, which Arrow allows."""
+        if self.is_checked or not self._has_quotes():
+            return self
+        cells = (entries(column) for column in table.columns)
+        if any(pc.match_substring_regex(text, r"[\r\n]").true_count for text in cells):
+            return self.checked()
+        return self
+
+    def check_row_names(self, table: pa.Table) -> None:
+        if self.layout.lacks_first_heading and pc.count_distinct(
+            table.column(0).cast(pa.string())
+        ).as_py() < len(table):
+            raise at_line(
+                self.skipped_lines,
+                "each row has one cell more than the header, and the first cells repeat, so they "
+                "do not name the rows; give that column a name",
+            )
 
 
-def _filled(column: pa.ChunkedArray) -> pa.Array:
-    chunks = [
-        pc.not_equal(pc.utf8_trim_whitespace(chunk.dictionary), "").take(chunk.indices)
-        for chunk in column.chunks
-    ]
-    return pa.chunked_array(chunks, pa.bool_()).combine_chunks()
+def _too_long() -> InputError:
+    return InputError(
+        f"a row is longer than the limit of {BLOCK_BYTES >> 20} MiB; is a quote left open?"
+    )
 
 
-def _without_blank_rows(table: pa.Table) -> pa.Table:
-    if any(
-        not any(tidy_text(chunk.dictionary).null_count for chunk in column.chunks)
-        for column in table.columns
-    ):
-        return table
-    filled = _filled(table.column(0))
-    for column in table.columns[1:]:
-        if not filled.false_count:
-            break
-        filled = pc.or_(filled, _filled(column))
-    return table.filter(filled) if filled.false_count else table
+def _rows(lines: Sequence[str], separator: str) -> tuple[list[list[str]], list[int]]:
+    """Return the rows, and the line that each ends at."""
+    reader = csv.reader(lines, delimiter=separator)
+    found = [(row, reader.line_num) for row in reader]
+    if len(lines) == SAMPLE_ROWS and len(found) > 1:  # the last may have been cut short
+        found.pop()
+    return [row for row, _ in found], [end for _, end in found]
 
 
-def _without_first_row(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    first, *rest = [chunk for chunk in column.chunks if len(chunk)]
-    return pa.chunked_array([first[1:].dictionary_decode().dictionary_encode(), *rest])
+def _merit(rows: Sequence[Sequence[str]], separator: str) -> tuple[int, bool, int]:
+    """Prefer what splits most rows alike. A comma may be decimal, so it yields on a tie."""
+    widths = [len(row) for row in rows if len(row) > 1] or [1]
+    usual = max(set(widths), key=lambda width: (widths.count(width), width))
+    agreeing = widths.count(usual) + (widths[0] == usual - 1)  # a header may lack one name
+    return agreeing * (usual > 1), separator != "," and usual > 1, usual
+
+
+def _are_spaced_numbers(lines: Sequence[str]) -> bool:
+    text = "".join(lines)
+    return bool(re.search(r"\d +\d", text)) and not re.search(r"[^-\d. \r\n]", text)

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from gpuctx.report.json import dumps, records
 from gpuctx.table import Table
 from gpuctx.text import grid, printable
+from gpuctx.writers import dumps
 
 LEGEND = "Belief is that in the rule's evidence. Ratio is what the rule did to the odds."
 
@@ -20,7 +20,7 @@ def inference_as_text(
             f"IF {step['evidence']} THEN {step['hypothesis']}",
             *(step[k] for k in ("belief", "ls", "ln", "ratio")),
         )
-        for step in records(steps)
+        for step in steps.records()
     ]
     rules = grid(["rule", "belief", "LS", "LN", "ratio"], lines)
     return "\n\n".join([names, rules, LEGEND, *map(printable, steps.notes)])
@@ -29,5 +29,5 @@ def inference_as_text(
 def inference_as_json(
     priors: Mapping[str, float], beliefs: Mapping[str, float], steps: Table
 ) -> str:
-    found = {"probabilities": dict(beliefs), "priors": dict(priors), "rules": records(steps)}
+    found = {"probabilities": dict(beliefs), "priors": dict(priors), "rules": steps.records()}
     return dumps(found | {"notes": steps.notes}, indent=2)

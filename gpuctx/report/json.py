@@ -1,7 +1,5 @@
-"""Strict JSON."""
+"""The analysis as strict JSON."""
 
-import json
-import math
 from dataclasses import asdict
 from typing import Any
 
@@ -9,27 +7,10 @@ from gpuctx.analysis.findings import Findings
 from gpuctx.backend import to_host
 from gpuctx.linear.pca import PCA
 from gpuctx.table import Table
+from gpuctx.writers import dumps
 
 MOST_RECORDS = 1000
 MOST_COMPONENTS = 10
-
-
-def dumps(value: Any, indent: int | None = None) -> str:
-    """Return JSON with `"inf"` for infinity, `null` for NaN, and text for dates."""
-    return json.dumps(_strict(value), allow_nan=False, default=str, indent=indent)
-
-
-def _strict(value: Any) -> Any:
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else str(value)
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    return [_strict(item) for item in value] if isinstance(value, list | tuple) else value
-
-
-def records(table: Table) -> list[dict[str, Any]]:
-    columns = [to_host(table[name]).tolist() for name in table.columns]
-    return [dict(zip(table.columns, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def findings_as_json(findings: Findings) -> str:
@@ -45,12 +26,13 @@ def findings_as_json(findings: Findings) -> str:
                 {"outcome": name, "rows": count, "prior": count / findings.rows}
                 for name, count in findings.positives.items()
             ],
+            "columns": [asdict(column) for column in findings.columns],
             "ids": findings.ids,
             "constants": findings.constants,
             "cuts": dict(findings.cuts),
             "examined": findings.examined,
             "selected": findings.selected,
-            "importance": None if findings.importance is None else records(findings.importance),
+            "importance": None if findings.importance is None else findings.importance.records(),
             "dependency": findings.dependency,
             "shuffled_dependency": findings.shuffled_dependency,
             "selected_dependency": findings.selected_dependency,
@@ -63,7 +45,7 @@ def findings_as_json(findings: Findings) -> str:
             "possible_leaks": findings.possible_leaks,
             "held_out": None if findings.held_out is None else asdict(findings.held_out),
             "rules": {
-                direction: [] if table is None else records(table)
+                direction: [] if table is None else table.records()
                 for direction, table in (
                     ("raise", findings.raising_rules),
                     ("lower", findings.lowering_rules),
@@ -80,7 +62,7 @@ def findings_as_json(findings: Findings) -> str:
 def _strongest(key: str, table: Table | None) -> dict[str, Any]:
     if table is None:
         return {key: [], f"{key}_total": 0}
-    return {key: records(table.largest("information", MOST_RECORDS)), f"{key}_total": len(table)}
+    return {key: table.largest("information", MOST_RECORDS).records(), f"{key}_total": len(table)}
 
 
 def _components(found: PCA) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from gpuctx.analysis.validation import RULE_LENGTH
 from gpuctx.backend import to_host
 from gpuctx.errors import listing
 from gpuctx.linear.pca import PCA
-from gpuctx.report.json import records
+from gpuctx.readers import kinds
 from gpuctx.selection.choosing import MOST_LEVELS
 from gpuctx.table import Table
 from gpuctx.text import grid, label, number, plural, printable
@@ -20,6 +20,7 @@ SHOWN_ROWS = 10
 SHOWN_COMPONENTS = 5
 SHOWN_REPEATS = 5
 SHOWN_RULES = 5
+EVERYDAY_KINDS = kinds.TEXT, kinds.ANSWERS, kinds.WHOLE, kinds.PLAIN, kinds.TRUTH
 
 IMPORTANCE_LEGEND = (
     "Gain is the share of the decision's uncertainty that the attribute removes by itself, for "
@@ -37,7 +38,11 @@ RULES_LEGEND = (
 
 
 def describe(findings: Findings) -> str:
-    sections: list[Iterable[str]] = [_overview(findings), _preparation(findings)]
+    sections: list[Iterable[str]] = [
+        _overview(findings),
+        _columns(findings),
+        _preparation(findings),
+    ]
     if findings.decisions:
         sections += [_outcomes(findings), _importance(findings), _values(findings)]
         sections += [_classes(findings), _held_out(findings), *_rules(findings)]
@@ -65,6 +70,19 @@ def _overview(findings: Findings) -> Iterator[str]:
     yield f"Backend: {findings.backend}"
     if not findings.decisions:
         yield "No decision was named, so there is no evidence to weigh."
+
+
+def _columns(findings: Findings) -> Iterator[str]:
+    lists: dict[str, list[str]] = {}
+    for column in findings.columns:
+        how = f" ({column.written_as})" * (column.written_as not in (None, *EVERYDAY_KINDS))
+        gaps = f" ({column.missing:,} missing)" * bool(column.missing)
+        lists.setdefault(f"{column.kind.capitalize()}{how}", []).append(column.name[:40] + gaps)
+    if lists:
+        yield _heading("How the columns were read")
+        yield from (
+            _wrapped(f"{kind}: {listing(names, 24)}.", "- ") for kind, names in lists.items()
+        )
 
 
 def _preparation(findings: Findings) -> Iterator[str]:
@@ -156,12 +174,12 @@ def _rules(findings: Findings) -> Iterator[Iterable[str]]:
         assert table is not None
         lines = [
             (_tight(rule["condition"]), label(rule["outcome"]), *(_rounded(rule[n]) for n in names))
-            for rule in records(table.head(SHOWN_RULES))
+            for rule in table.head(SHOWN_RULES).records()
         ]
         heading = _heading(f"Rules that {verb} an outcome's probability")
         yield [heading, grid(header, lines, WIDTH) if lines else "None found."]
     legend = [RULES_LEGEND]
-    if any(name in findings.cuts for name in findings.examined):
+    if any(name in findings.cuts for name in set(findings.examined) - {check.split_by}):
         legend.append("Where cuts were learnt from the decision, p and q values are optimistic.")
     if check.rule_length < min(RULE_LENGTH, len(set(findings.examined) - {check.split_by})):
         legend.append(

@@ -5,8 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from gpuctx.backend import Array, Place, place_of
+import numpy as np
+import pyarrow as pa
+
+from gpuctx.backend import Array, Place, place_of, to_host
 from gpuctx.context.block import Block
+from gpuctx.context.casing import warn_of_case_in
 from gpuctx.context.context import as_context, rows_of
 from gpuctx.context.intervals import cut_keys
 from gpuctx.context.levels import Levels
@@ -34,6 +38,7 @@ class Partition:
     left_out: int
     """The number of objects that miss a decision."""
     home: Place
+    named: tuple[np.ndarray, pa.Array] | None = None  # some rows, in order, with their names
 
     def __len__(self) -> int:
         return len(self.tally.classes)
@@ -54,6 +59,12 @@ class Partition:
     def first_rows(self) -> Array:
         """The number in the input of each class's first row."""
         return self._exported(self.tally.first_rows)
+
+    def names_of(self, first_rows: Array) -> pa.Array:
+        """Return the names of objects that are first in their classes, if the input gave names."""
+        assert self.named is not None
+        rows, names = self.named
+        return names.take(np.searchsorted(rows, to_host(first_rows)))
 
     @property
     def sizes(self) -> Array:
@@ -140,7 +151,11 @@ class Partition:
         )
         tally = merge_tallies([self.tally, following])
         rows_read, left_out = self.rows_read + other.rows_read, self.left_out + other.left_out
-        return Partition(tally, rows_read, left_out, self.home)
+        named = None
+        if self.named and other.named:
+            rows = np.append(self.named[0], other.named[0] + self.rows_read)
+            named = rows, pa.concat_arrays([self.named[1], other.named[1]])
+        return Partition(tally, rows_read, left_out, self.home, named)
 
     def __repr__(self) -> str:
         objects, classes = plural(self.count, "object"), plural(len(self), "class")
@@ -170,4 +185,10 @@ def partition_rows(rows: Rows, decisions: bool = True) -> Partition:
 
     tally, left_out = fold(rows, count, merge_tallies, FAN_IN)
     tally = tally if tally.is_grouped else regrouped(tally)  # the only block with rows to count
-    return Partition(tally, rows.length, left_out, rows.home)
+    named = None
+    if rows.objects is not None:
+        firsts = to_host(tally.first_rows)
+        named = firsts, rows.objects.take(firsts).combine_chunks()
+    for keys in tally.classes, tally.decisions:
+        warn_of_case_in(keys, rows.case_checked)
+    return Partition(tally, rows.length, left_out, rows.home, named)

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuctx.backend import Array, place_of, to_host
 from gpuctx.context.block import Block
+from gpuctx.context.compact import PackedColumns
 from gpuctx.context.keys import Keys, concatenate
 from gpuctx.context.outcomes import check_decisions, joint_values
 from gpuctx.summaries.indicator import Indicator, check_count_cells, column_sums
@@ -29,12 +30,7 @@ class Tally:
 
 def tally_block(block: Block, will_merge: bool = False) -> Tally:
     joint, decided = joint_values(block)
-    keys = block.keys(block.attributes)
-    if is_grouped := not (will_merge and _hardly_repeats(keys, block)):
-        keys, labels, first_rows = keys.distinct(block.kernels)
-    else:  # grouping would shrink nothing, and the merge must do it again anyway
-        first_rows = block.place.arange(len(keys))
-        labels = block.place.xp.astype(first_rows, block.place.xp.int32)
+    keys, labels, first_rows, is_grouped = _classes(block, will_merge)
     weights = None if block.weights is None else block.kept(block.weights)
 
     classes = Indicator(labels, len(keys), block.kernels)
@@ -47,6 +43,23 @@ def tally_block(block: Block, will_merge: bool = False) -> Tally:
         joint = joint.take(occurring)
         counts = block.place.xp.take(counts.T, block.place.put(occurring), axis=0).T
     return Tally(keys, block.row_numbers(first_rows), joint, counts, totals[occurring], is_grouped)
+
+
+def _classes(block: Block, will_merge: bool) -> tuple[Keys, Array, Array, bool]:
+    """Return what `Keys.distinct` does, and whether the keys are then distinct."""
+    place, only = block.place, block.attributes[0] if len(block.attributes) == 1 else None
+    if isinstance(only, PackedColumns):  # only the distinct rows need be unpacked
+        words = only.words(block.kernels, place)
+        labels, first_rows = block.kernels.group(block.kept(words))
+        chosen = block.source.put(block.row_numbers(first_rows) - block.start)
+        few = replace(only, matrix=block.source.xp.take(only.matrix, chosen, axis=0))
+        return Keys.pack([few], few.length, block.kernels, place), labels, first_rows, True
+    keys = block.keys(block.attributes)
+    if will_merge and _hardly_repeats(keys, block):
+        # Grouping would shrink nothing, and the merge must do it again anyway.
+        first_rows = place.arange(len(keys))
+        return keys, place.xp.astype(first_rows, place.xp.int32), first_rows, False
+    return *keys.distinct(block.kernels), True
 
 
 def _hardly_repeats(keys: Keys, block: Block) -> bool:

@@ -1,0 +1,153 @@
+"""Taking one column from an array, a list or a series, without copying where that can be."""
+
+import contextlib
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gpuctx.backend import Array, adopted, is_array, namespace
+from gpuctx.context.columns import ArrayColumns, ArrowColumn, Columns
+from gpuctx.errors import InputError, listing
+from gpuctx.readers.cells import Conventions, is_categorical, is_declared, is_text
+from gpuctx.readers.fitting import Fit
+
+KNOWN_TYPES = is_text, pa.types.is_decimal, pa.types.is_primitive
+FEW_CATEGORIES = 256
+
+
+@dataclass(frozen=True)
+class ArrowCells:
+    values: pa.ChunkedArray
+    categorical: bool
+    declared: bool = False
+
+    @classmethod
+    def of(cls, field: pa.Field, values: pa.ChunkedArray) -> "ArrowCells":
+        return cls(values, is_categorical(field), is_declared(field))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+def holds_numbers(array: Array) -> bool:
+    if isinstance(array, np.ndarray):
+        return array.dtype.kind in "biuf" and array.itemsize <= 8 and not np.ma.isMaskedArray(array)
+    return bool(namespace(array).isdtype(array.dtype, ("bool", "integral", "real floating")))
+
+
+def len_of(cells: Any, name: object) -> int:
+    if getattr(cells, "ndim", 1) != 1 or isinstance(cells, str | bytes | Mapping | set):
+        raise InputError(f"{name!r} must be a 1-D array or list, with one value for each row")
+    with contextlib.suppress(TypeError):
+        return int(cells.shape[0]) if is_array(cells) else len(cells)
+    raise InputError(f"{name!r} must be a 1-D array or list, not {type(cells).__name__}")
+
+
+def column_of(cells: Any, name: str, length: int) -> Columns:
+    """Return one column, given as an array, a list or a series."""
+    cells = adopted(cells)
+    if (found := len_of(cells, name)) != length:
+        raise InputError(f"{name!r} has {found:,} values, but the table has {length:,} rows")
+    if isinstance(getattr(cells, "dtype", None), np.dtype) and hasattr(cells, "to_numpy"):
+        cells = cells.to_numpy()
+    elif hasattr(cells, "sparse"):  # pandas
+        cells = cells.sparse.to_dense().to_numpy()
+    if is_array(cells) and holds_numbers(cells):
+        return ArrayColumns((name,), cells[:, None], np.zeros(1, np.int64))
+    try:
+        arrow = cells if isinstance(cells, ArrowCells) else _arrow_cells(cells)
+        values = _in_a_known_type(arrow.values)
+    except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+        raise InputError(
+            f"column {name!r} must hold only bools, only real numbers, only dates or only text "
+            f"({error}); convert it, or leave it out with ignore"
+        ) from error
+    nominal = is_text(values.type) or pa.types.is_dictionary(values.type)
+    return ArrowColumn((name,), values, nominal, ordered=arrow.categorical, exact=arrow.declared)
+
+
+def _arrow_cells(cells: Any) -> ArrowCells:
+    if hasattr(cells, "to_frame") and hasattr(cells, "to_arrow"):  # Polars, whose fields say more
+        return _from_polars(cells)
+    if getattr(getattr(cells, "dtype", None), "name", None) == "category":
+        cells = _from_categorical(getattr(cells, "array", cells))
+    elif isinstance(cells, np.ndarray) and cells.dtype.kind == "T":
+        cells = cells.astype(object)
+    elif isinstance(cells, np.ndarray) and cells.dtype.kind in "mM":
+        unit, _ = np.datetime_data(cells.dtype)
+        if (
+            unit in ("Y", "M", "W", "D", "h", "m") and cells.dtype != "M8[D]"
+        ):  # Arrow lacks these units
+            cells = cells.astype(f"{cells.dtype.kind}8[s]")
+    values = _chunked(cells)
+    return ArrowCells(values, pa.types.is_dictionary(values.type))
+
+
+def _from_polars(series: Any) -> ArrowCells:
+    if (
+        str(series.dtype).startswith("Categorical")
+        and (last := series.to_physical().max()) is not None
+    ):
+        # Its own export takes ten times as long as counting, to drop the categories that only
+        # other series use. That matters only if they are many, or could change how it is read.
+        categories = series.dtype.categories.to_series()[: last + 1].to_arrow()
+        codes = series.to_physical().to_arrow()
+        values = pa.chunked_array([pa.DictionaryArray.from_arrays(codes, categories, safe=False)])
+        fit = Fit.start(Conventions(), labels=True)
+        fit.glance(values)
+        if last < FEW_CATEGORIES and not fit.kinds:
+            return ArrowCells(values, categorical=False)
+    if str(series.dtype) in ("Int128", "UInt128"):
+        series = series.cast(str)
+    table = pa.RecordBatchReader.from_stream(series.to_frame()).read_all()
+    return ArrowCells.of(table.field(0), table.column(0))
+
+
+def _chunked(cells: Any) -> pa.ChunkedArray:
+    if not isinstance(cells, pa.Array | pa.ChunkedArray):
+        cells = _without_loss(cells, pa.array(cells, from_pandas=True))
+    return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+
+
+def _without_loss(cells: Any, values: Any) -> Any:
+    """Check Arrow's reading of Python objects: it forces them into the type of the first."""
+    forced = pa.types.is_temporal(values.type) or pa.types.is_integer(values.type)
+    if not forced or getattr(cells, "dtype", object) != object:  # noqa: E721
+        return values
+    present = list(itertools.compress(cells, values.is_valid().to_pylist()))
+    if any(getattr(cell, "nanosecond", 0) for cell in present):
+        values = pa.array(cells, pa.timestamp("ns", values.type.tz), from_pandas=True)
+    if values.drop_null().to_pylist() != present:
+        raise TypeError(f"it mixes {listing(sorted({type(cell).__name__ for cell in present}))}")
+    return values
+
+
+def _from_categorical(categorical: Any) -> pa.Array:
+    """Wrap the codes of a pandas categorical, which Arrow's own conversion would copy."""
+    codes, categories = categorical.codes, categorical.categories
+    if hasattr(categories, "closed"):  # the intervals of pandas.cut
+        categories = categories.astype(str)
+    indices = pa.array(codes, mask=codes < 0 if codes.min() < 0 else None)
+    dictionary = _chunked(categories).combine_chunks()
+    return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
+
+
+def _in_a_known_type(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    kind = values.type
+    if pa.types.is_dictionary(kind):
+        if not isinstance(kind.value_type, pa.BaseExtensionType):
+            known = _in_a_known_type(pa.chunked_array([], kind.value_type)).type
+            return values if known == kind.value_type else _in_a_known_type(values.cast(known))
+    elif kind in (pa.null(), pa.float16()):
+        return values.cast(pa.float32())
+    elif kind in (pa.binary(), pa.large_binary(), pa.binary_view()):
+        return values.cast(pa.large_string())
+    elif pa.types.is_decimal(kind) and kind.bit_width < 128:
+        return values.cast(pa.decimal128(kind.precision, kind.scale))
+    elif any(is_a(kind) for is_a in KNOWN_TYPES) and not pa.types.is_interval(kind):
+        return values
+    raise TypeError(f"it holds {kind}")

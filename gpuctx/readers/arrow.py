@@ -1,0 +1,54 @@
+"""Parquet and Arrow IPC files."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from gpuctx.readers.cells import storage_only
+from gpuctx.readers.inputs import Input, Loaded, Options, check_columns
+
+
+def read_parquet(file: Input, options: Options) -> Loaded:
+    with file.seekable() as stream:
+        parquet, schema = open_parquet(stream)
+        return Loaded(pa.Table.from_arrays(_columns(parquet.read()), schema=schema))
+
+
+def open_parquet(stream: pa.NativeFile) -> tuple[Any, pa.Schema]:
+    """Open a file so that text stays dictionary-encoded, as it is stored."""
+    import pyarrow.parquet as pq
+
+    stored = pq.read_schema(stream)
+    check_columns(len(stored))
+    text = {field.name for field in stored if field.type in (pa.string(), pa.large_string())}
+    parquet = pq.ParquetFile(
+        stream,
+        read_dictionary=text,
+        page_checksum_verification=True,
+        buffer_size=2**20,
+        pre_buffer=False,
+    )
+    fields = [storage_only(f) if f.name in text else f for f in parquet.schema_arrow]
+    return parquet, pa.schema(filter(_is_data, fields))
+
+
+def read_ipc(file: Input, options: Options) -> Loaded:
+    with file.seekable() as stream:
+        is_file = stream.read_at(6, 0) == b"ARROW1"
+        stream.seek(0)
+        table = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(stream).read_all()
+    check_columns(table.num_columns)
+    table.validate(full=True)  # the reader trusts the file's offsets
+    schema = pa.schema(filter(_is_data, table.schema))
+    return Loaded(pa.Table.from_arrays(_columns(table), schema=schema))
+
+
+def _is_data(field: pa.Field) -> bool:
+    """pandas saves an unnamed index as columns of this name."""
+    return not field.name.startswith("__index_level_")
+
+
+def _columns(table: pa.Table) -> list[pa.ChunkedArray]:
+    return [
+        cells for field, cells in zip(table.schema, table.columns, strict=True) if _is_data(field)
+    ]
