@@ -17,6 +17,7 @@ from bench import ours
 from bench.accuracy import accuracy
 from bench.cpu import MUSHROOMS
 from bench.harness import REPEATS
+from bench.large import large
 from gpuctx.backend import HOST
 from gpuctx.benchmark import random_table, timed
 
@@ -97,4 +98,10 @@ def reasoning() -> Iterator[str]:
     yield from (f"| {work} | {_ms(run):,.0f} |" for work, run in runs.items())
 
 
-TABLES = {"real": real_tables, "reasoning": reasoning, "growth": growth, "accuracy": accuracy}
+TABLES = {
+    "real": real_tables,
+    "reasoning": reasoning,
+    "growth": growth,
+    "accuracy": accuracy,
+    "large": large,
+}

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 import gpuctx as gx
-from bench import ours
+from bench import files, ours
 from bench.harness import Case, same_evidence, same_variances
 from gpuctx.benchmark import random_table
 
@@ -234,6 +234,7 @@ def whole_process() -> Iterator[Case]:
 
 ROWS = {
     "C1": counting,
+    **files.ROWS,
     "C5": binary_pca,
     "C6": standardised_pca,
     "C7": reduct,

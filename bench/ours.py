@@ -8,7 +8,11 @@ import gpuctx as gx
 
 
 def evidence(data: Any, decision: Any, backend: str, match: str = "exact") -> list[Any]:
-    table = gx.evidence(gx.Context(data, decision, backend=backend), match=match)
+    return ratios(gx.Context(data, decision, backend=backend), match)
+
+
+def ratios(context: gx.Context, match: str = "exact") -> list[Any]:
+    table = gx.evidence(context, match=match)
     return [table[name] for name in ("support", "hits", "ls", "ln")]
 
 

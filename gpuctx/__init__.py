@@ -8,6 +8,7 @@ from gpuctx.bayes.ratios import posterior
 from gpuctx.bayes.rules import rules
 from gpuctx.context.context import Context
 from gpuctx.context.reading import read
+from gpuctx.context.scanning import scan
 from gpuctx.errors import InputError
 from gpuctx.linear.covariance import NamedMatrix, correlation, covariance
 from gpuctx.linear.independence import Formula, IndependentSet, independent_set
@@ -25,6 +26,7 @@ from gpuctx.roughsets.greedy import reduct
 from gpuctx.roughsets.regions import regions
 from gpuctx.selection.choosing import select_attributes
 from gpuctx.selection.discretize import discretize
+from gpuctx.summaries.loading import load
 from gpuctx.summaries.moments import Moments, moments
 from gpuctx.summaries.partition import Partition, partition
 from gpuctx.table import Table
@@ -64,6 +66,7 @@ __all__ = [
     "intent",
     "lagged_correlation",
     "least_squares",
+    "load",
     "moments",
     "negate",
     "partition",
@@ -74,6 +77,7 @@ __all__ = [
     "reducts",
     "regions",
     "rules",
+    "scan",
     "select_attributes",
     "simplify",
     "standardize",

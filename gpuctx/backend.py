@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import importlib
 import os
 import sys
@@ -159,6 +160,19 @@ def gpu() -> Place:
     import cupy
 
     return place_of(cupy.empty(0))
+
+
+def is_out_of_gpu_memory(error: MemoryError) -> bool:
+    """CuPy's own kind of error is told by its name, so that it need not be imported."""
+    return type(error).__name__ == "OutOfMemoryError"
+
+
+def release_gpu_memory() -> None:
+    gc.collect()
+    if not gpu_problem():
+        import cupy
+
+        cupy.get_default_memory_pool().free_all_blocks()
 
 
 def describe_gpu() -> str:

@@ -1,5 +1,6 @@
 """The command line."""
 
+import contextlib
 import csv
 import dataclasses
 import functools
@@ -17,8 +18,10 @@ import typer
 
 import gpuctx as gx
 from gpuctx import backend, benchmark
+from gpuctx.cluster import connected
 from gpuctx.context import saving
 from gpuctx.context.reading import expanded
+from gpuctx.context.scanning import is_large
 from gpuctx.errors import InputError
 from gpuctx.readers import FORMATS
 from gpuctx.report.inference import inference_as_json, inference_as_text
@@ -33,6 +36,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+_until_exit = contextlib.ExitStack()
 
 
 def _option(*names: str, help: str, metavar: str | None = None) -> Any:
@@ -81,9 +87,24 @@ class Reading:
     decimal: Annotated[str | None, _option(help="The decimal mark, '.' or ','.")] = None
     encoding: Annotated[str, typer.Option(help="The text encoding.")] = "utf-8"
     backend: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto"
+    stream: Annotated[
+        bool | None,
+        _option("--stream/--no-stream", help="By default, only large files are streamed."),
+    ] = None
+    scheduler: Annotated[
+        str | None,
+        _option(help="A Dask scheduler, whose workers read the files.", metavar="ADDRESS"),
+    ] = None
 
     def read(self, files: list[Path]) -> gx.Context:
-        return gx.read(
+        opening: Callable[..., gx.Context] = gx.read
+        if self.scheduler is not None:
+            opening = functools.partial(
+                gx.scan, client=_until_exit.enter_context(connected(self.scheduler))
+            )
+        elif self.stream or (self.stream is None and is_large(files, self.format)):
+            opening = gx.scan
+        return opening(
             files,
             _names(self.decision),
             format=self.format,
@@ -108,7 +129,8 @@ def _reading_command(function: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(function)
     def command(**options: Any) -> None:
-        function(reading=Reading(**{name: options.pop(name) for name in shared}), **options)
+        with _until_exit:
+            function(reading=Reading(**{name: options.pop(name) for name in shared}), **options)
 
     parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (files, *shared.values(), *own.values())]
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -289,6 +311,9 @@ def bench(
     device = backend.gpu() if wanted == "cuda" or not problem else None
     on_gpu = resident = None
     if files:
+        reading = dataclasses.replace(
+            reading, stream=bool(reading.stream)
+        )  # times leave out reading
         on_cpu = dataclasses.replace(reading, backend="cpu").read(files)
         if device:
             on_gpu = dataclasses.replace(reading, backend="cuda").read(files)

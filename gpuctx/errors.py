@@ -11,6 +11,10 @@ class UnknownColumnError(InputError):
     """A name that matches no column."""
 
 
+class TooManyClassesError(InputError):
+    """The distinct rows do not fit in memory."""
+
+
 def listing(items: Iterable[object], most: int = 30, longest: int = 60) -> str:
     """Return the first `most` items, joined by commas, and how many more there are."""
     texts = [str(item) for item in items]

@@ -50,6 +50,38 @@ def test_extents_and_a_split_by_column(run, titanic):
     assert (found["held_out"]["first_held"], found["held_out"]["rows"]) == ("Crew", 885)
 
 
+def test_a_large_file_is_streamed(run, titanic, monkeypatch):
+    expected = run("evidence", *titanic)
+    monkeypatch.setattr("gpuctx.context.scanning.LARGE_FROM_BYTES", 100)
+    monkeypatch.setattr("gpuctx.read", None)
+    assert run("evidence", *titanic) == expected
+
+
+def test_an_interruption_leaves_no_file(run, titanic, tmp_path, monkeypatch):
+    def interrupted(chunks, file):
+        file.write(b"half")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("gpuctx.table.write_csv", interrupted)
+    assert run("evidence", *titanic, "--output", tmp_path / "out.csv")[0] == 130
+    assert not list(tmp_path.iterdir())
+
+
+def test_simplify(run, tmp_path):
+    (path := tmp_path / "in.csv").write_text("a,twice,d\n1,2,x\n-9,-9,y\n3,6,y\n2,4,x\n")
+    status, out, _ = run(
+        "simplify", path, "--decision", "d", "--missing", "-9", "--output", tmp_path / "out.csv"
+    )
+    assert (status, out) == (0, "a\n")
+    assert (tmp_path / "out.csv").read_text().split() == [
+        '"a","d"',
+        '1,"x"',
+        ',"y"',
+        '3,"y"',
+        '2,"x"',
+    ]
+
+
 def test_analyze(run, titanic):
     status, out, err = run("analyze", *titanic)
     assert (status, err) == (0, "")

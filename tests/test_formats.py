@@ -336,7 +336,7 @@ def test_mushrooms_give_the_same_evidence_from_everywhere(shared, tmp_path):
 
     def found(context):
         table = gx.attribute_evidence(context, "p").sort("condition")
-        return table.to_arrow().select(["condition", "support", "hits", "ls", "ln"]).to_pylist()
+        return table.to_pandas()[["condition", "support", "hits", "ls", "ln"]]
 
     expected = found(gx.read(path, "type"))
-    assert [found(context) == expected for context in contexts] == [True] * len(contexts)
+    assert [found(context).equals(expected) for context in contexts] == [True] * len(contexts)

@@ -220,6 +220,27 @@ def test_tensor_core_counts_are_exact_past_float32():
     assert (to_host(cuda.KERNELS.bit_gram([words], 64)) == 2**25 + 3).all()
 
 
+@pytest.mark.parametrize("size", [1, 3])
+def test_tally_fields(tuned, monkeypatch, size):
+    kernels, place = tuned
+    monkeypatch.setattr("gpuctx.kernels.cpu.counting.ROWS_WORTH_A_THREAD", 10)
+    generator = np.random.default_rng(0)
+    words, labels = (
+        generator.integers(0, 2**64, (99, 2), np.uint64),
+        generator.integers(0, 3, 99, np.int32),
+    )
+    values, weights = generator.integers(0, size, 99, np.int32), generator.integers(1, 2**40, 99)
+    fields = np.array([70, 0, 1, 61, 127]), np.array([3, 1, 2, 3, 1])
+
+    def counted(tally_fields, put):
+        decided = put(values) if size > 1 else None
+        return tally_fields(
+            Grouped(put(words), put(labels), 3, decided, size, put(weights)), *fields
+        )
+
+    assert_same(counted(kernels.tally_fields, place.put), counted(portable.tally_fields, HOST.put))
+
+
 def test_bitsets(tuned):
     kernels, place = tuned
     words = np.random.default_rng(0).integers(0, 2**64, (200, 2), np.uint64)

@@ -7,7 +7,7 @@ import gpuctx
 
 ROOT = Path(gpuctx.__file__).parent
 LAYERS = (
-    "errors files names text backend kernels writers table readers context summaries selection bayes "
+    "errors files memory progress cluster names text backend kernels writers table readers context summaries selection bayes "
     "networks prediction roughsets linear analysis report sklearn benchmark __init__ cli __main__"
 ).split()
 

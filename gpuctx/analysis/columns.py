@@ -1,14 +1,16 @@
 """How each column was read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
+from gpuctx.analysis.counting import Counts
 from gpuctx.context.levels import Levels
 from gpuctx.readers.fitting import Reading
 from gpuctx.selection.survey import surveys
+from gpuctx.summaries.margins import Margins
 from gpuctx.summaries.partition import Partition
 
 
@@ -17,11 +19,11 @@ class ColumnFacts:
     name: str
     kind: str  # binary, numeric, date or nominal
     written_as: str | None  # if it was given as text
-    values: int  # distinct ones, missing aside
-    missing: int  # objects
+    values: int | None  # distinct ones, missing aside
+    missing: int | None  # objects. Either is None where only a sample shows it
 
 
-def column_facts(classes: Partition, readings: Mapping[str, Reading]) -> tuple[ColumnFacts, ...]:
+def column_facts(counts: Counts, readings: Mapping[str, Reading]) -> tuple[ColumnFacts, ...]:
     def facts(name: str, levels: Levels, codes: np.ndarray, last_count: int) -> ColumnFacts:
         kind = "binary" if levels.are_binary(codes) else "numeric"
         if levels.nominal and levels.cuts is None:
@@ -32,11 +34,19 @@ def column_facts(classes: Partition, readings: Mapping[str, Reading]) -> tuple[C
         written = readings[name].kind if name in readings else None
         return ColumnFacts(name, kind, written, len(codes) - has_gaps, last_count * has_gaps)
 
-    joint = classes.tally.decisions
-    return (
-        *(facts(s.name, s.levels, s.codes, int(s.counts[-1].sum())) for s in surveys(classes)),
-        *(
-            facts(name, levels, np.unique(joint.codes(at)), 0)
-            for at, (name, levels) in enumerate(zip(joint.names, joint.levels, strict=True))
-        ),
-    )
+    def by_name(source: Partition | Margins) -> dict[str, ColumnFacts]:
+        return {
+            s.name: facts(s.name, s.levels, s.codes, int(s.counts[-1].sum()))
+            for s in surveys(source)
+        }
+
+    found, joint = by_name(counts.uncut), counts.shown.tally.decisions
+    if counts.sampled:
+        exact, cuts = by_name(counts.margins), counts.prepared.classes.cuts
+        for name, own in found.items():
+            missing = exact[name].missing if name in exact else None
+            is_known = name in exact and name not in cuts
+            found[name] = exact[name] if is_known else replace(own, values=None, missing=missing)
+    for at, (name, levels) in enumerate(zip(joint.names, joint.levels, strict=True)):
+        found[name] = facts(name, levels, levels.in_order(np.unique(joint.codes(at))), 0)
+    return tuple(found.values())

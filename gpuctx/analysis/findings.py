@@ -4,23 +4,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from gpuctx.analysis.columns import ColumnFacts, column_facts
-from gpuctx.analysis.importance import importance_of, possible_leaks
+from gpuctx.analysis.counting import Counts, count_classes
+from gpuctx.analysis.importance import importance_of, measured, possible_leaks
 from gpuctx.analysis.redundancy import Redundancy, redundancy_of
+from gpuctx.analysis.rough import rough_sets
 from gpuctx.analysis.validation import HeldOut, split, validate
-from gpuctx.bayes.evidence import attribute_evidence, evidence
-from gpuctx.context.context import Context, as_context, rows_of
+from gpuctx.bayes.evidence import evidence, margin_evidence
+from gpuctx.context.context import Context, rows_of
 from gpuctx.errors import InputError
 from gpuctx.linear.pca import PCA
 from gpuctx.names import find_names
 from gpuctx.roughsets.dependency import dependency_of, shuffled_dependency
-from gpuctx.roughsets.discerning import Discerning
-from gpuctx.roughsets.greedy import reduct_of
-from gpuctx.selection.choosing import is_selectable, selection_of
-from gpuctx.selection.discretize import with_cut_decisions
-from gpuctx.selection.preparation import prepare
+from gpuctx.selection.choosing import is_selectable
 from gpuctx.selection.survey import surveys
-from gpuctx.summaries.partition import Partition, partition, partition_rows
+from gpuctx.summaries.moments import Moments
 from gpuctx.table import Table
 
 
@@ -33,8 +33,10 @@ class Findings:
     left_out: int
     attributes: tuple[str, ...]
     decisions: tuple[str, ...]
-    classes: int
-    """The number of classes over all the attributes, uncut."""
+    classes: int | None
+    """The number of classes over all the attributes, uncut; None if they do not fit in memory."""
+    sampled_rows: int | None
+    """The size of the sample that estimates come from, if they do."""
     columns: tuple[ColumnFacts, ...]
     """How each attribute that was asked about, and each decision, was read."""
     ids: tuple[str, ...]
@@ -44,7 +46,8 @@ class Findings:
     examined: tuple[str, ...]
     """The attributes asked for or, by default, all but the ids and constants."""
     outcomes: tuple[Any, ...]
-    reduct: tuple[str, ...]
+    reduct: tuple[str, ...] | None
+    """None if the table is too large to seek one in passing."""
     pca: PCA | None
     redundancy: Redundancy | None
     backend: str
@@ -75,82 +78,91 @@ class Findings:
 
 
 def examine(
-    data: Any, outcome: Any, attributes: str | Sequence[str] | None, split_by: str | None
+    context: Context, outcome: Any, attributes: str | Sequence[str] | None, split_by: str | None
 ) -> Findings:
-    context, automatic = as_context(data), attributes is None
-    narrowed, split_by = context.select(attributes), _split_column(split_by, context)
-    counted = context if _is_a_value(outcome, context) else with_cut_decisions(context)
-    apart = [split_by] if split_by and split_by not in narrowed.attributes else []
-    uncut = partition(counted, None if automatic else [*narrowed.attributes, *apart])
-    prepared = prepare(uncut.select(narrowed.attributes) if apart else uncut, cut_ids=not automatic)
-    constants = prepared.constants if automatic else ()
-    set_aside = {*prepared.ids, *constants}
-    examined = tuple(name for name in narrowed.attributes if name not in set_aside)
-    classes = prepared.classes.select(examined if set_aside else None)
-    measured = narrowed.select([name for name in narrowed.attributes if name not in prepared.ids])
-
-    reduct = reduct_of(classes)
-    notes, positives, about_decision = [*context.notes], {}, dict[str, Any]()
+    automatic, narrowed = attributes is None, context.select(attributes)
+    split_by = _split_column(split_by, context)
+    counts = Counts.of(context, outcome, None if automatic else narrowed.attributes, split_by)
+    prepared, shown = counts.prepared, counts.shown
+    linear = narrowed.select([name for name in narrowed.attributes if name not in prepared.ids])
+    notes, rough = [*context.notes, *_sample_notes(counts)], rough_sets(counts.whole)
+    summary, positives, about_decision = None, {}, dict[str, Any]()
     if context.decisions or outcome is not None:
-        chosen = classes.events.find(outcome)
-        counts = classes.positives(chosen)
-        positives = {classes.outcomes[at]: count for at, count in zip(chosen, counts, strict=True)}
-        selected = selection_of(classes) if automatic else examined
-        shown = classes.select(selected)
-        by_class, ranking = evidence(shown, outcome), importance_of(classes, measured)
+        chosen = shown.events.find(outcome)
+        positives = dict(
+            zip([shown.outcomes[at] for at in chosen], shown.positives(chosen), strict=True)
+        )
+        falls = np.full(len(counts.examined), np.nan) if rough.falls is None else rough.falls
+        by_class, summary = evidence(shown, outcome), measured(linear)
+        ranking = importance_of(shown, counts.margins, falls, summary)
         notes += [*by_class.notes, *ranking.notes]
+        varied = (survey.name for survey in surveys(counts.margins) if not is_selectable(survey))
         about_decision = {
-            "selected": selected,
+            "selected": shown.attributes,
             "was_selected": automatic,
-            "too_varied": _too_varied(classes) if automatic else (),
-            "entropy_reduct": _entropy_reduct(classes, reduct),
+            "too_varied": tuple(varied) if automatic else (),
             "selected_classes": len(shown),
             "evidence": by_class,
-            "attribute_evidence": attribute_evidence(classes, outcome),
+            "attribute_evidence": margin_evidence(shown, counts.margins, outcome),
             "importance": ranking,
-            "dependency": dependency_of(classes),
-            "shuffled_dependency": shuffled_dependency(classes),
             "selected_dependency": dependency_of(shown),
             "selected_shuffled_dependency": shuffled_dependency(shown),
-            "possible_leaks": possible_leaks(classes, outcome),
+            "possible_leaks": possible_leaks(shown, counts.margins, outcome),
         }
-        if parts := split(uncut, split_by):
+        is_known = (
+            outcome is None or shown.outcomes[chosen[0]] in counts.uncut.outcomes
+        )  # a sample may lack it
+        if is_known and (parts := split(counts.uncut, split_by)):
             notes += parts.notes
             keys = "held_out", "raising_rules", "lowering_rules"
-            about_decision.update(zip(keys, validate(parts, examined, outcome), strict=True))
+            about_decision.update(zip(keys, validate(parts, counts.examined, outcome), strict=True))
     components = redundancy = None
     try:
-        components, redundancy = redundancy_of(measured)
+        components, redundancy = redundancy_of(
+            linear, summary if isinstance(summary, Moments) else None
+        )
         notes += components.notes
     except InputError as error:  # the rest stands without them
         notes = [note for note in notes if not note.startswith("No linear")]
         notes.append(f"No linear analysis: {str(error).rstrip('.')}.")
-    every = len(prepared.uncut) if automatic else len(partition_rows(rows_of(context), False))
+    every = None if counts.sampled else len(counts.uncut) if automatic else count_classes(context)
+    cut = {name: own for name, own in prepared.classes.levels.items() if own.cuts is not None}
     return Findings(
-        rows=classes.count,
-        left_out=classes.left_out,
+        rows=shown.count,
+        left_out=shown.left_out,
         attributes=context.attributes,
         decisions=context.decisions,
         classes=every,
-        columns=column_facts(prepared.uncut, rows_of(context).readings),
+        sampled_rows=counts.sampled,
+        columns=column_facts(counts, rows_of(context).readings),
         ids=prepared.ids,
-        constants=constants,
+        constants=prepared.constants,
         cuts=prepared.classes.cuts,
-        cut_labels={
-            name: levels.cut_labels
-            for name, levels in classes.levels.items()
-            if levels.cuts is not None
-        },
-        examined=examined,
-        outcomes=classes.outcomes,
-        reduct=reduct,
+        cut_labels={name: levels.cut_labels for name, levels in cut.items()},
+        examined=counts.examined,
+        outcomes=shown.outcomes,
+        reduct=rough.reduct,
+        entropy_reduct=rough.entropy_reduct,
+        dependency=rough.dependency,
+        shuffled_dependency=rough.shuffled_dependency,
         pca=components,
         redundancy=redundancy,
         backend=context.backend,
-        notes=tuple(dict.fromkeys(notes)),
+        notes=tuple(dict.fromkeys([*notes, *rough.notes])),
         positives=positives,
         **about_decision,
     )
+
+
+def _sample_notes(counts: Counts) -> list[str]:
+    if not counts.sampled:
+        return []
+    return [
+        "The distinct rows are too many to hold. So ids, cuts, the selection, the rules and the "
+        f"held-out check come from a seeded sample of {counts.sampled:,} rows, and the number of "
+        "classes, γ of all the attributes, significance and the reduct are left out. The evidence, "
+        "the gains and the linear analysis are exact, from every row."
+    ]
 
 
 def _split_column(name: str | None, context: Context) -> str | None:
@@ -163,24 +175,3 @@ def _split_column(name: str | None, context: Context) -> str | None:
     if len(found) != 1:
         raise InputError("name one attribute to split by")
     return context.attributes[found[0]]
-
-
-def _too_varied(classes: Partition) -> tuple[str, ...]:
-    return tuple(survey.name for survey in surveys(classes) if not is_selectable(survey))
-
-
-def _entropy_reduct(classes: Partition, reduct: tuple[str, ...]) -> tuple[str, ...] | None:
-    columns = [classes.attributes.index(name) for name in reduct]
-    kept = Discerning.of(classes, "entropy").is_kept_by(columns)
-    return None if kept else reduct_of(classes, "entropy")
-
-
-def _is_a_value(outcome: Any, context: Context) -> bool:
-    """Whether the outcome is one of the uncut decision's, which then must stay uncut."""
-    if outcome is None:
-        return False
-    try:
-        partition_rows(rows_of(context.select(()))).events.find(outcome)
-    except InputError:
-        return False
-    return True

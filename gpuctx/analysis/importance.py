@@ -8,11 +8,12 @@ from gpuctx.context.context import Context, as_context
 from gpuctx.errors import InputError, listing
 from gpuctx.linear.regression import System, linear_shares
 from gpuctx.roughsets.dependency import significances
-from gpuctx.selection.grouping import Grouping
+from gpuctx.selection.grouping import conditional_entropy
 from gpuctx.selection.preparation import prepare
 from gpuctx.selection.scores import Scorer
 from gpuctx.selection.survey import surveys
-from gpuctx.summaries.moments import moments
+from gpuctx.summaries.margins import Margins
+from gpuctx.summaries.moments import Moments, moments
 from gpuctx.summaries.partition import Partition
 from gpuctx.table import Table, objects
 
@@ -30,20 +31,32 @@ def importance(context: Any) -> Table:
     context = as_context(context)
     if not context.decisions:
         raise InputError("importance needs a decision; name one")
-    return importance_of(prepare(context).classes, context)
+    classes = prepare(context).classes
+    return importance_of(classes, classes.margins, significances(classes), measured(context))
 
 
-def importance_of(classes: Partition, uncut: Context) -> Table:
-    rows, found = Grouping.of(classes), list(surveys(classes))
-    scorer = Scorer.of(rows.counts())
-    gains = np.array([scorer.score(survey.counts) + scorer.entropy for survey in found])
-    left = rows.entropies(range(len(found)))
-    falls = significances(classes)
+def measured(context: Context) -> Moments | InputError:
+    """Return the moments, or why there are none. The other measures stand without them."""
     try:
-        system = System.of(moments(uncut))
+        return moments(context)
+    except InputError as error:
+        return error
+
+
+def importance_of(
+    classes: Partition, margins: Margins, falls: np.ndarray, summary: Moments | InputError
+) -> Table:
+    """Rank the attributes of `margins`, given any partition of the same objects."""
+    found, scorer = list(surveys(margins)), Scorer.of(classes.tally.totals[None, :])
+    gains = np.array([scorer.score(survey.counts) + scorer.entropy for survey in found])
+    left = np.array([conditional_entropy(survey.counts) for survey in found])
+    try:
+        if isinstance(summary, InputError):
+            raise summary
+        system = System.of(summary)
         by_name, notes = linear_shares(system), list(system.features.notes)
-        shares = np.array([by_name.get(name, 0.0) for name in classes.attributes])
-    except InputError as error:  # the other measures stand without it
+        shares = np.array([by_name.get(name, 0.0) for name in margins.names])
+    except InputError as error:
         shares, notes = (
             np.full(len(found), np.nan),
             [f"No linear shares: {str(error).rstrip('.')}."],
@@ -58,7 +71,7 @@ def importance_of(classes: Partition, uncut: Context) -> Table:
             f"Linear shares take {listing(codes)} as a quantity; if it is codes, make it nominal."
         )
     columns = {
-        "attribute": objects(classes.attributes),
+        "attribute": objects(margins.names),
         "gain": gains / (scorer.entropy or np.nan),
         "mutual_information": (scorer.entropy - left).clip(0) / classes.count,
         "significance": falls,
@@ -69,9 +82,9 @@ def importance_of(classes: Partition, uncut: Context) -> Table:
     return Table.of(columns, classes.home, notes)
 
 
-def possible_leaks(classes: Partition, outcome: Any) -> tuple[str, ...]:
+def possible_leaks(classes: Partition, margins: Margins, outcome: Any) -> tuple[str, ...]:
     """Return the attributes that alone explain most of a decision, or of the outcome asked about."""
-    joint, found, leaks = classes.tally.decisions, list(surveys(classes)), set()
+    joint, found, leaks = classes.tally.decisions, list(surveys(margins)), set()
     views = [joint.codes(column) for column in range(len(joint.names))]
     if outcome is not None:
         views.append(
@@ -85,4 +98,4 @@ def possible_leaks(classes: Partition, outcome: Any) -> tuple[str, ...]:
             counts = np.add.reduceat(survey.counts[:, order], starts, axis=1)
             if scorer.entropy and scorer.score(counts) > (LEAK_GAIN - 1) * scorer.entropy:
                 leaks.add(survey.name)
-    return tuple(name for name in classes.attributes if name in leaks)
+    return tuple(name for name in margins.names if name in leaks)

@@ -27,11 +27,14 @@ class Redundancy:
     """False with as many columns as rows, when some are bound to have formulas: none are sought."""
 
 
-def redundancy_of(context: Context) -> tuple[PCA, Redundancy | None]:
-    """Return the components, and the redundancy unless there are too many columns to tell."""
+def redundancy_of(context: Context, summary: Moments | None) -> tuple[PCA, Redundancy | None]:
+    """Return the components, and the redundancy unless there are too many columns to tell.
+
+    `summary` is the context's moments, if they are at hand.
+    """
     if context.shape[1] >= MOST_COLUMNS:
-        return pca(context), None
-    summary = moments(context, decisions=False)
+        return pca(summary if summary and context.shape[0] >= context.shape[1] else context), None
+    summary = summary or moments(context, decisions=False)
     components = pca(summary)
     columns, owners = components.columns, np.array(components.owners)
     complete = len(columns) < summary.count

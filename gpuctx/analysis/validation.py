@@ -15,7 +15,7 @@ from gpuctx.context.outcomes import Outcomes
 from gpuctx.errors import InputError
 from gpuctx.prediction.classifier import Classifier
 from gpuctx.readers.cells import is_text
-from gpuctx.selection.preparation import prepare
+from gpuctx.selection.preparation import Prepared
 from gpuctx.selection.survey import surveys
 from gpuctx.summaries.indicator import Indicator, row_sums
 from gpuctx.summaries.partition import Partition
@@ -101,7 +101,7 @@ def validate(parts: Split, attributes: Sequence[str], outcome: Any) -> tuple[Hel
         part if tuple(used) == part.attributes else part.select(used)
         for part in (parts.fitted, parts.held)
     )
-    fitted = prepare(fitted, cut_ids=True).classes
+    fitted = Prepared.of(fitted, cut_ids=True).classes
     held = held.cut({name: cuts for name, cuts in fitted.cuts.items() if name not in held.cuts})
     outcomes = _followed(fitted, outcome)
     patience = max(PATIENCE / (2 * len(outcomes)), RULES_ALWAYS_TRIED * len(fitted) / 64)

@@ -13,7 +13,8 @@ from gpuctx.bayes.conditions import clauses, conditions
 from gpuctx.bayes.extents import binary_columns, extent_counts
 from gpuctx.bayes.weighing import Sets, check_confidence
 from gpuctx.errors import InputError
-from gpuctx.summaries.partition import partition
+from gpuctx.summaries.margins import Margins
+from gpuctx.summaries.partition import Partition, partition
 from gpuctx.table import Column, Rows, Table
 
 
@@ -74,12 +75,18 @@ def attribute_evidence(context: Any, outcome: Any = None, *, confidence: float =
     """
     check_confidence(confidence)
     classes = partition(context)
-    outcomes, margins = classes.events.find(outcome), classes.margins
-    sets = Sets.of(classes, margins.counts, outcomes)
+    return margin_evidence(classes, classes.margins, outcome, confidence)
+
+
+def margin_evidence(
+    classes: Partition, margins: Margins, outcome: Any, confidence: float = 0.95
+) -> Table:
+    """Weigh attribute values, given any partition of the same objects."""
+    sets = Sets.of(classes, margins.counts, classes.events.find(outcome))
 
     def attribute(rows: Rows) -> pa.Array:
         owners = margins.attributes[to_host(sets.owners(rows))]
-        return pa.array(classes.attributes, pa.large_string()).take(owners)
+        return pa.array(margins.names, pa.large_string()).take(owners)
 
     def value(rows: Rows) -> np.ndarray:
         return margins.values(to_host(sets.owners(rows)))

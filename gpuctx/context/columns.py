@@ -97,6 +97,10 @@ class ArrayColumns:
             matrix = matrix.astype(np.float32 if wanted == np.float16 else wanted, copy=False)
         return replace(self, matrix=matrix, columns=columns)
 
+    def taken(self, rows: np.ndarray) -> "ArrayColumns":
+        """Return some of a block's rows."""
+        return replace(self, matrix=self.place.xp.take(self.matrix, self.place.put(rows), axis=0))
+
     def missing(self) -> Array | None:
         """Return where the first column has no value, or None if it always has one."""
         xp = self.place.xp
@@ -175,6 +179,12 @@ class ArrowColumn:
         # Text shows where it is missing only once it is encoded, so that is done now, and kept.
         return replace(block, coded=block._encode()) if self.nominal else block
 
+    def taken(self, rows: np.ndarray) -> "ArrayColumns | ArrowColumn":
+        values = self.values.take(rows)
+        if pa.types.is_dictionary(values.type) and not self.ordered:  # lest it keep every level
+            values = values.cast(values.type.value_type)
+        return replace(self, values=values, coded=None).rows(0, len(rows), self.place)
+
     def missing(self) -> Array | None:
         if self.coded is None:
             return self.place.put(self.values.is_null().to_numpy())
@@ -244,6 +254,9 @@ class CutColumn:
 
     def rows(self, start: int, stop: int, place: Place) -> "CutColumn":
         return replace(self, source=self.source.rows(start, stop, place))
+
+    def taken(self, rows: np.ndarray) -> "CutColumn":
+        return replace(self, source=self.source.taken(rows))
 
     def missing(self) -> Array | None:
         return self.source.missing()

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from gpuctx.backend import Array, adopted
+from gpuctx.cluster import check_client
+from gpuctx.context.collections import collection_source, is_collection
 from gpuctx.context.columns import CutColumn, names_of, select_columns
 from gpuctx.context.compact import PackedColumns
 from gpuctx.context.intervals import cut_columns
@@ -58,8 +60,10 @@ class Context:
         decimal: str | None = None,
         backend: str = "auto",
     ) -> None:
+        if is_collection(data):
+            data, decision, weights = collection_source(data, decision, weights, names)
         source = source_of(data, names)
-        if not source.length:
+        if not source.length and source.stream is None:
             raise InputError("the table has no rows; give it at least one")
         roles = Roles.of(source, decision, weights, ignore, nominal)
         self._rows, notes = roles.rows(source, Conventions.of(decimal, missing), backend)
@@ -153,6 +157,16 @@ def with_cuts(context: Context, cuts: Mapping[str, Sequence[float]]) -> Context:
     attributes, decisions = (cut_columns(g, cuts) for g in (rows.attributes, rows.decisions))
     cut._rows, cut._outcomes = replace(rows, attributes=attributes, decisions=decisions), None
     return cut
+
+
+def on_cluster(context: Context, client: Any) -> Context:
+    """Return a context whose parts a Dask cluster summarises. Rows in memory stay where they are."""
+    if client is None:
+        return context
+    check_client(client)
+    rows, remote = context._rows, copy.copy(context)
+    remote._rows = replace(rows, stream=rows.stream and replace(rows.stream, client=client))
+    return remote
 
 
 def rows_of(data: Any) -> Rows:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpuctx.backend import Array, Place, namespace, place_of
-from gpuctx.context.columns import Columns, names_of
+from gpuctx.context.columns import Coded, Columns, names_of
 from gpuctx.context.levels import Levels, unite
 from gpuctx.errors import InputError, listing
 from gpuctx.kernels import MAX_GROUPED_ROWS, WORD_BITS, Fields, Kernels, choose
@@ -46,17 +46,34 @@ class Keys:
     @classmethod
     def pack(cls, groups: Sequence[Columns], rows: int, kernels: Kernels, place: Place) -> "Keys":
         """Encode and pack a block of rows."""
-        names = names_of(groups)
-        levels, coded, start = np.empty(len(names), object), [], 0
+        coded, start = [], 0
         for group in groups:
-            for part in group.encode(kernels):
-                coded.append((part, part.positions + start))
-                levels[part.positions + start] = np.fromiter(part.levels, object)
+            coded += [replace(p, positions=p.positions + start) for p in group.encode(kernels)]
             start += len(group.names)
+        return cls.of(names_of(groups), coded, rows, kernels, place)
+
+    @classmethod
+    def of(
+        cls,
+        names: tuple[str, ...],
+        coded: Sequence[Coded],
+        rows: int,
+        kernels: Kernels,
+        place: Place,
+    ) -> "Keys":
+        levels = np.empty(len(names), object)
+        for part in coded:
+            levels[part.positions] = np.fromiter(part.levels, object)
         layout = _layout_for(levels.tolist())
         fields = [
-            Fields(part.matrix, part.columns, part.bases, layout.offsets[at], layout.widths[at])
-            for part, at in coded
+            Fields(
+                p.matrix,
+                p.columns,
+                p.bases,
+                layout.offsets[p.positions],
+                layout.widths[p.positions],
+            )
+            for p in coded
         ]
         return cls(names, tuple(levels), layout, kernels.pack(fields, (rows, layout.words), place))
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuctx.backend import Array, place_of
+from gpuctx.context.collections import collection_source, is_collection
 from gpuctx.context.columns import CutColumn
 from gpuctx.context.context import Context, rows_of
 from gpuctx.context.intervals import cut_columns
@@ -48,21 +49,38 @@ class Origin:
             raise InputError(f"the rows to {purpose} lack these columns: {listing(lacking)}")
         rows = rows_of(context.select(needed))
         # Too few rows may have been read to show their kind.
-        (groups,), _ = typed([rows.attributes], Conventions(), self.readings, set(needed))
+        (groups,), readings = typed([rows.attributes], Conventions(), self.readings, set(needed))
+        if rows.stream:
+            rows = replace(
+                rows,
+                stream=replace(
+                    rows.stream,
+                    readings={
+                        **rows.stream.readings,
+                        **{n: r for n, r in readings.items() if n in self.readings},
+                    },
+                ),
+            )
         labels = {n for g in groups if g.nominal and not isinstance(g, CutColumn) for n in g.names}
         groups = cut_columns(groups, {name: cuts[name] for name in cuts if name not in labels})
         return replace(rows, attributes=groups, decisions=(), weights=None, place=rows.home)
 
     def _context(self, data: Any, needed: Sequence[str], purpose: str) -> Context:
         """An array holds either the attributes, or all the columns that they were taken from."""
-        source = source_of(data)
+        source = (
+            collection_source(data, None, None, None)[0] if is_collection(data) else source_of(data)
+        )
         if not (
             isinstance(data, Mapping | Source)
             or hasattr(data, "columns")
             or getattr(getattr(data, "dtype", None), "names", None)
         ):
             if (width := len(source.names)) == len(self.attributes):
-                source = source_of(data, self.attributes)
+                source = (
+                    collection_source(data, None, None, self.attributes)[0]
+                    if source.stream
+                    else source.renamed(list(self.attributes))
+                )
             elif width != self.width:
                 columns = plural(len(self.attributes), "column")
                 raise InputError(f"the array to {purpose} must have {columns}, not {width:,}")

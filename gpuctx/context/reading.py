@@ -56,8 +56,18 @@ def read(
         inputs_of(path, options),
         Options(format, header, separator, encoding, decimal, sheet),
     )
+    return read_inputs(files, how, decision, names, options)
+
+
+def read_inputs(
+    files: Sequence[Input],
+    how: Options,
+    decision: Any,
+    names: Sequence[str] | None,
+    options: dict[str, Any],
+) -> Context:
     loaded, has_row_names = read_files(files, how)
-    with naming_files(files, how):
+    with naming_files(files, how, loaded.notes):
         source = source_of(loaded.data, loaded.names if names is None else names)
         objects = None if loaded.objects is None else pa.chunked_array([loaded.objects])
         source = replace(source, has_row_names=has_row_names, objects=objects)
@@ -65,7 +75,7 @@ def read(
             if options.get("weights") is not None:
                 raise InputError("its rows have weights of their own, so give no others")
             options["weights"] = source.names[-1]
-        context = context_of(source, decision, decimal=decimal, **options)
+        context = context_of(source, decision, decimal=how.decimal, **options)
     context.notes = *loaded.notes, *context.notes
     rows = rows_of(context)
     for column in rows.attributes + rows.decisions:
@@ -114,14 +124,15 @@ def context_of(source: Source, decision: Any, **options: Any) -> Context:
 
 
 @contextlib.contextmanager
-def naming_files(files: Sequence[Input], how: Options) -> Iterator[None]:
+def naming_files(files: Sequence[Input], how: Options, notes: Sequence[str] = ()) -> Iterator[None]:
     try:
         yield
     except InputError as error:
         message = f"{name_files([file.path for file in files])}: {error}"
         has_header = how.header is not False and format_of(files, how) in ("csv", "sheet")
         if isinstance(error, UnknownColumnError) and has_header:
-            message += "; if these are values, pass --no-header (header=False)"
+            message += "; if these are values, pass --no-header (header=False), and if the header takes two rows, keep one"
+            message = ". ".join([message, *(note.rstrip(".") for note in notes)])
         raise type(error)(message) from error
 
 

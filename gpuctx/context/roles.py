@@ -1,22 +1,24 @@
 """Sorting a table's columns into attributes, decisions, weights and the rows' names."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from gpuctx.backend import HOST, adopted, is_array, working_place
-from gpuctx.context.columns import Columns
+from gpuctx.context.columns import ArrowColumn, Columns
 from gpuctx.context.rows import Rows
 from gpuctx.context.series import column_of
 from gpuctx.context.sources import Source, source_of
-from gpuctx.context.typing import typed
+from gpuctx.context.streaming import Stream
+from gpuctx.context.typing import fit_for, is_text_column, typed
 from gpuctx.context.weights import check_weights
 from gpuctx.errors import InputError
 from gpuctx.names import as_names, find_names, unique_names
 from gpuctx.readers.cells import Conventions
+from gpuctx.readers.fitting import Reading, readings_of
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Roles:
         labelled = set(find_names(nominal, source.names, "column to treat as nominal"))
         ignored = find_names(ignore, source.names, "column to ignore")
         named, weighed = _is_names(decision, source), isinstance(weights, str | int)
+        if source.stream and not (named and (weighed or weights is None)):
+            raise InputError("the rows are not in memory, so give the decision and weights by name")
         deciding = find_names(decision, source.names, "decision") if named else []
         weighing = find_names(weights, source.names, "column of weights") if weighed else []
         names_rows = source.has_row_names and 0 not in {*labelled, *deciding, *weighing}
@@ -70,26 +74,56 @@ class Roles:
         )
         verbatim = {source.names[index] for index in self.nominal}
         labels = {group.names[0] for group in self.given_decisions}
+        stream, settled, length = source.stream, source.readings, source.length
+        if stream is not None:
+            stream = _surveyed(
+                stream, [g for groups in given for g in groups], conventions, verbatim, settled
+            )
+            settled, length = stream.readings, stream.length
+        if not length:
+            raise InputError("the table has no rows; give it at least one")
         (attributes, deciding, weighing), readings = typed(
-            given, conventions, source.readings, verbatim, labels
+            given, conventions, settled, verbatim, labels
         )
         for column in weighing:
-            check_weights(column)
+            if not check_weights(column) and stream is None:
+                raise InputError(
+                    f"there are no rows to analyse: every weight in {column.names[0]!r} is 0"
+                )
 
         places = [
             group.place for group in ([source.matrix] if source.matrix else attributes or deciding)
         ]
         home = next((place for place in places if place != HOST), HOST)
-        size = source.length * sum(len(g.names) * (1 if g.is_bool else 8) for g in attributes)
+        size = length * sum(len(g.names) * (1 if g.is_bool else 8) for g in attributes)
         rows = Rows(
-            attributes, deciding, next(iter(weighing), None), source.length, len(source.names),
+            attributes, deciding, next(iter(weighing), None), length, len(source.names),
             home, working_place(backend, home, size),
-            source.first_as_text() if self.names_rows else source.objects, readings,
+            source.first_as_text() if self.names_rows and not stream else source.objects, readings,
+            backend, stream,
         )  # fmt: skip
         notes = [
             "The first column holds the rows' names, so it is not an attribute."
         ] * self.names_rows
         return rows, (*notes, *(reading.note for reading in readings.values() if reading.note))
+
+
+def _surveyed(
+    stream: Stream,
+    columns: Sequence[Columns],
+    conventions: Conventions,
+    verbatim: set[str],
+    settled: Mapping[str, Reading],
+) -> Stream:
+    text = [
+        g
+        for g in columns
+        if isinstance(g, ArrowColumn) and is_text_column(g) and g.names[0] not in settled
+    ]
+    fits = {g.names[0]: fit_for(g, conventions, g.names[0] in verbatim) for g in text}
+    return replace(
+        stream.surveyed(fits), conventions=conventions, readings={**settled, **readings_of(fits)}
+    )
 
 
 def _is_names(decision: Any, source: Source) -> bool:

@@ -2,8 +2,8 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,15 +11,17 @@ import pyarrow as pa
 from gpuctx.backend import HOST, Place
 from gpuctx.context.block import Block, counted_rows
 from gpuctx.context.columns import Columns, names_of
-from gpuctx.context.weights import weights_in
+from gpuctx.context.weights import weights_of
 from gpuctx.errors import InputError, listing
 from gpuctx.kernels import CELLS_FOR_EACH_ROW, Kernels, choose
 from gpuctx.kernels.threads import ordered_map
+from gpuctx.progress import progress
 from gpuctx.readers.fitting import Reading
 
 Result = TypeVar("Result")
 
 FEWEST_BLOCK_ROWS = 1024
+MOST_STREAM_THREADS = 4  # one reader feeds no more, and each has pieces in hand
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ class Rows:
     place: Place  # where summaries are computed and kept
     objects: pa.ChunkedArray | None = None  # the rows' names
     readings: Mapping[str, Reading] = field(default_factory=dict)  # of the columns given as text
+    backend: str = "auto"  # as it was asked for
+    stream: Any = None  # a `Stream`, if the rows are not in memory and the columns here have none
+    start: int = 0  # the number of the first row, in a piece of a stream
+    sample: np.ndarray | None = None  # the only rows to visit, which are then numbered from 0
     case_checked: set[str] = field(default_factory=set)  # columns, so that each warns only once
 
     @property
@@ -57,40 +63,78 @@ class Rows:
         return choose(self.place, self.length, self.width, self.source)
 
     def block(self, start: int, stop: int, kernels: Kernels) -> Block:
-        source, weights = self.source, None
-        attributes = [group.rows(start, stop, source) for group in self.attributes]
-        decisions = [group.rows(start, stop, source) for group in self.decisions]
-        if self.weights is not None:
-            given = weights_in(self.weights, start, stop, source)
-            weights = source.xp.astype(given, source.xp.int64, copy=False)
+        source, first, length = self.source, self.start + start, stop - start
+        attributes, decisions, weighing = (
+            [group.rows(start, stop, source) for group in groups]
+            for groups in (self.attributes, self.decisions, [self.weights] if self.weights else [])
+        )
+        if self.sample is not None:
+            low, high = np.searchsorted(self.sample, [first, first + length]).tolist()
+            chosen, first, length = self.sample[low:high] - first, low, high - low
+            attributes, decisions, weighing = (
+                [group.taken(chosen) for group in groups]
+                for groups in (attributes, decisions, weighing)
+            )
+        weights = None
+        for column in weighing:
+            weights = source.xp.astype(weights_of(column), source.xp.int64, copy=False)
         counted, left_out = counted_rows(decisions, weights, source)
         positions = None if counted is None else self.place.put(source.xp.nonzero(counted)[0])
         return Block(
             attributes, decisions, weights, counted, positions, left_out,
-            start, stop - start, kernels, source, self.place,
+            first, length, kernels, source, self.place,
         )  # fmt: skip
 
     def visit(
         self, function: Callable[[Block], Result], kernels: Kernels | None = None
     ) -> Iterator[Visit[Result]]:
-        """Apply a function to every block, on as many threads as pay, and yield in row order."""
-        kernels, bound = kernels or self.kernels(), self.place.binding()
-
-        def run(span: tuple[int, int]) -> Visit[Result]:
-            with bound(), np.errstate(all="ignore"):
-                block = self.block(*span, kernels)
-                return Visit(
-                    block.length, block.left_out, None if block.is_empty else function(block)
-                )
-
-        edges, any_counted = self._edges(kernels), False
-        threads = kernels.threads if len(edges) > 2 else 1
-        for visit in ordered_map(run, itertools.pairwise(edges), threads):
+        """Yield what `each_block` does, and refuse rows of which none counts."""
+        any_counted = False
+        for visit in self.each_block(function, kernels):
             any_counted |= visit.result is not None
             yield visit
         if not any_counted:
-            names = listing(map(repr, names_of(self.decisions)))
-            raise InputError(f"there are no rows to analyse: every row misses a decision ({names})")
+            raise self.nothing_to_count()
+
+    def each_block(
+        self, function: Callable[[Block], Result], kernels: Kernels | None = None
+    ) -> Iterator[Visit[Result]]:
+        """Apply a function to every block, on as many threads as pay, and yield in row order.
+
+        The next pieces of a stream are read while the threads work on those before.
+        """
+        kernels, bound = kernels or self.kernels(), self.place.binding()
+
+        def run(span: tuple[Rows, int, int]) -> Visit[Result]:
+            rows, start, stop = span
+            if self.sample is not None and not np.diff(
+                np.searchsorted(self.sample, [rows.start + start, rows.start + stop])
+            ):
+                return Visit(stop - start, 0, None)
+            with bound(), np.errstate(all="ignore"):
+                block = rows.block(start, stop, kernels)
+                return Visit(
+                    stop - start, block.left_out, None if block.is_empty else function(block)
+                )
+
+        pieces, threads = [self], kernels.threads if len(self._edges(kernels)) > 2 else 1
+        if self.stream is not None:
+            pieces, threads = self.stream.pieces(self), min(threads, MOST_STREAM_THREADS)
+        sharing = kernels if self.stream is None else replace(kernels, threads=1)
+        spans = (
+            (rows, *span) for rows in pieces for span in itertools.pairwise(rows._edges(sharing))
+        )
+        with progress("Working", self.length) as advance:
+            for visit in ordered_map(run, spans, threads):
+                advance(visit.length)
+                yield visit
+
+    def nothing_to_count(self) -> InputError:
+        names = listing(map(repr, names_of(self.decisions)))
+        causes = [f"misses a decision ({names})"] * bool(names) + ["has weight 0"] * bool(
+            self.weights
+        )
+        return InputError(f"there are no rows to analyse: every row {' or '.join(causes)}")
 
     def _edges(self, kernels: Kernels) -> list[int]:
         """Cut the rows into blocks that fit the kernels' memory, as many for each thread."""

@@ -1,6 +1,7 @@
 """Taking a table from an array, a sparse matrix, a mapping or a dataframe."""
 
 import contextlib
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -20,7 +21,7 @@ from gpuctx.readers.fitting import Reading
 
 @dataclass(frozen=True)
 class Source:
-    """A table as it was given: one matrix of numbers, or separate columns of any kind."""
+    """A table as it was given: a matrix of numbers, then separate columns of any kind."""
 
     names: list[str]
     length: int
@@ -29,12 +30,23 @@ class Source:
     has_row_names: bool = False  # in its first column
     objects: pa.ChunkedArray | None = None  # the rows' names, where they are no column
     readings: Mapping[str, Reading] = field(default_factory=dict)  # those that are settled
+    stream: Any = None  # where the rows are, if the columns here have none
 
     def take(self, indices: Sequence[int]) -> tuple[Columns, ...]:
         """Return some columns. Those never taken may be of any type."""
-        if self.matrix is None:
-            return tuple(column_of(self.separate[i], self.names[i], self.length) for i in indices)
-        return select_columns([self.matrix], indices)
+        width, taken = len(self.matrix.names) if self.matrix else 0, list[Columns]()
+        for in_matrix, run in itertools.groupby(indices, lambda index: index < width):
+            if self.matrix and in_matrix:
+                taken += select_columns([self.matrix], list(run))
+            else:
+                taken += (
+                    column_of(self.separate[i - width], self.names[i], self.length) for i in run
+                )
+        return tuple(taken)
+
+    def renamed(self, names: list[str]) -> "Source":
+        matrix = self.matrix and replace(self.matrix, names=tuple(names[: len(self.matrix.names)]))
+        return replace(self, names=names, matrix=matrix)
 
     def first_as_text(self) -> pa.ChunkedArray:
         (column,) = self.take([0])
@@ -49,7 +61,9 @@ def as_arrow(column: Columns) -> pa.ChunkedArray:
     return pa.chunked_array([pa.array(matrix[:, 0], from_pandas=True)])
 
 
-def source_of(data: Any, names: Sequence[str] | None = None, prefix: str = "a") -> Source:
+def source_of(
+    data: Any, names: Sequence[str] | None = None, prefix: str = "a", row_names: bool = True
+) -> Source:
     """Return the table in a 2-D array, a mapping of columns or a dataframe."""
     if isinstance(data, Source):
         return data
@@ -87,7 +101,7 @@ def source_of(data: Any, names: Sequence[str] | None = None, prefix: str = "a") 
         whole = SparseColumns.of if hasattr(matrix, "tocsr") else ArrayColumns
         return Source(chosen, length, whole(tuple(chosen), matrix, np.arange(width)))
     source = Source(chosen, length, None, separate)
-    if headings and headings[0] in ROW_NAME_HEADINGS and length:
+    if row_names and headings and headings[0] in ROW_NAME_HEADINGS and length:
         with contextlib.suppress(InputError):  # it may be a column to ignore
             return replace(source, has_row_names=names_rows(headings[0], source.first_as_text()))
     return source

@@ -13,7 +13,7 @@ from gpuctx.context.sources import as_arrow
 from gpuctx.errors import InputError
 from gpuctx.kernels.threads import ordered_map
 from gpuctx.readers.cells import Conventions, holds_text
-from gpuctx.readers.fitting import SAMPLED_CELLS, Fit, Reading, readings
+from gpuctx.readers.fitting import SAMPLED_CELLS, Fit, Reading, readings_of
 from gpuctx.readers.kinds import BITS, TRUTH
 
 ROWS_WORTH_THREADS = 2**14
@@ -63,7 +63,7 @@ def typed(
         return dict(list(fits[name].see(values).items())[:1])
 
     parsed = dict(zip(fits, ordered_map(see, fits, threads), strict=True))
-    found = {name: settled[name] for name in text if name in settled} | readings(fits)
+    found = {name: settled[name] for name in text if name in settled} | readings_of(fits)
 
     def convert(name: str) -> ArrowColumn:
         return converted(text[name], found[name], parsed.pop(name, {}).get(found[name].kind))

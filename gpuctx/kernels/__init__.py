@@ -25,7 +25,7 @@ def choose(place: Place, rows: int, columns: int, source: Place | None = None) -
     if place.is_cuda:
         from gpuctx.kernels import cuda
 
-        return cuda.from_host() if source == HOST else cuda.on_device(place.device.id)
+        return cuda.from_host() if source == HOST else cuda.on_device()
     if place == HOST and rows * (columns + CELLS_FOR_EACH_ROW) >= TUNED_FROM_CELLS:
         from gpuctx.kernels import cpu
 

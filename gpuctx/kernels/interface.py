@@ -1,7 +1,7 @@
 """What a set of kernels provides. `portable` defines each function."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -69,6 +69,7 @@ class Kernels:
     gram: Callable[[Iterable[Tile], Array], tuple[Array, Array]]
     bit_gram: Callable[[Iterable[Array], int], Array]
     entropies: Callable[[Grouped, np.ndarray, np.ndarray], np.ndarray]
+    tally_fields: Callable[[Grouped, np.ndarray, np.ndarray], list[np.ndarray]]
     bitsets: Callable[[Array, np.ndarray, np.ndarray], Array]
     cover: Callable[[Array, np.ndarray, Array, Array], Array]
     threads: int = 1
@@ -77,6 +78,12 @@ class Kernels:
     thread_bits: int = 2**25  # less work than this is not worth a thread of its own
     float_tile_cells: int = 2**20
     bit_tile_cells: int = 2**22
+
+    def smaller(self, factor: int) -> "Kernels":
+        """Return the same kernels, with blocks and tiles that take less memory."""
+        sizes = "block_rows", "block_bits", "float_tile_cells", "bit_tile_cells"
+        changes: dict[str, Any] = {name: -(-getattr(self, name) // factor) for name in sizes}
+        return replace(self, **changes)
 
 
 def flatten(matrix: Array, library: Any) -> tuple[Array, int, int]:

@@ -158,6 +158,19 @@ def entropies(rows: Grouped, offsets: np.ndarray, widths: np.ndarray) -> np.ndar
     return np.concatenate(found)
 
 
+def tally_fields(rows: Grouped, offsets: np.ndarray, widths: np.ndarray) -> list[np.ndarray]:
+    """Return each field's counts, on the host: a row for each group and code, by decision value."""
+    xp, found = namespace(rows.words), []
+    for offset, width in zip(offsets.tolist(), widths.tolist(), strict=True):
+        word, shift = divmod(offset, WORD_BITS)
+        codes = xp.astype((rows.words[:, word] >> shift) & ((1 << width) - 1), xp.int32)
+        cells = (rows.labels << width) | codes
+        found.append(
+            to_host(tally(cells, rows.groups << width, rows.values, rows.size, rows.weights))
+        )
+    return found
+
+
 def bitsets(words: Array, spans: np.ndarray, tests: np.ndarray) -> Array:
     """Return a line of uint64 for each test, whose bits say which rows pass it.
 
@@ -211,5 +224,5 @@ def _popcount(words: Array) -> Array:
 
 KERNELS = Kernels(
     "portable", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram, entropies,
-    bitsets, cover,
+    tally_fields, bitsets, cover,
 )  # fmt: skip

@@ -22,7 +22,7 @@ def covariance_root(rows: Rows) -> tuple[Features, Array, np.ndarray] | None:
     """
     fewest = max(rows.length, ALWAYS_BY_COLUMNS)
     most = sum(len(g.names) * (KEPT_LEVELS + 1 if g.nominal else 1) for g in rows.attributes)
-    if most <= fewest:
+    if most <= fewest or rows.stream is not None:
         return None
     block = replace(rows.block(0, rows.length, rows.kernels()), decisions=())
     if block.is_empty:

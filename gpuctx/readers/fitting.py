@@ -30,8 +30,9 @@ from gpuctx.readers.kinds import (
 
 GLANCED_CELLS = 8
 SAMPLED_CELLS = 1000
+FEW_VALUES = 10
 NUMBERS = WHOLE, PLAIN, POINT, COMMA
-NEARLY_A_NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?\d[\d., ]*( ?[$€£¥%]| [a-zA-Zµ°/]{1,4}|[-)])?")
+NEARLY_A_NUMBER = re.compile(r"[-+−(]?[$€£¥]?[- ]?\d[\d., ]*( ?[$€£¥%]| [a-zA-Zµ°/]{1,4}|[-)])?")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Reading:
     conventions: Conventions = field(default_factory=Conventions)
     spellings: tuple[str, ...] = ()  # the one that each of yes and no gets
     note: str | None = None
+    is_empty: bool = False
+    has_few_values: bool = False
 
     @property
     def changes_nothing(self) -> bool:
@@ -93,7 +96,9 @@ class Fit:
     kinds: list[str]
     filled: bool = False
     has_empty: bool = False
-    spellings: set[str] = field(default_factory=set)
+    spellings: set[str] = field(
+        default_factory=set
+    )  # the distinct cells, until they are over FEW_VALUES
     example: str | None = None  # the first with a point or comma, or the first of all for dates
     stray: str | None = None  # what keeps a column that is nearly numbers from being so
 
@@ -131,8 +136,10 @@ class Fit:
         self.filled = self.filled or text.tidy.null_count < len(text.tidy)
         if CROSSES in self.kinds:
             self.has_empty |= bool(cells.null_count or parsed[CROSSES].false_count)
-        if ANSWERS in self.kinds:
-            self.spellings.update(pc.unique(text.tidy).drop_null().to_pylist())
+        for some in SAMPLED_CELLS, len(text.raw):
+            if len(self.spellings) <= FEW_VALUES or ANSWERS in self.kinds:
+                tidy = _Text(pc.unique(text.raw[:some]), self.conventions).tidy.drop_null()
+                self.spellings.update(pc.unique(tidy)[: FEW_VALUES + 2].to_pylist())
         if self.example is None and (UNCLEAR_DATES in self.kinds or COMMA in parsed):
             wanted = ".+" if UNCLEAR_DATES in self.kinds else ".*[.,].*"
             self.example = next(
@@ -181,8 +188,15 @@ class Fit:
             note = f"In column {name!r}, x is read as true and an empty cell as false."
         elif kind == TEXT and self.stray:
             note = f"Column {name!r} is read as text, because {self.stray[:60]!r} is not a number."
+        spellings, few = _chosen_spellings(self.spellings), len(self.spellings) <= FEW_VALUES
+        is_empty = bool(self.kinds) and not self.filled
         return Reading(
-            kind, self.conventions, _chosen_spellings(self.spellings) * (kind == ANSWERS), note
+            kind,
+            self.conventions,
+            spellings * (kind == ANSWERS),
+            note,
+            is_empty,
+            few and kind != TEXT,
         )
 
     def _by_other_columns(self, name: str, kind: str, shown: set[str]) -> str:
@@ -212,7 +226,7 @@ def _chosen_spellings(spellings: set[str]) -> tuple[str, ...]:
     return tuple({word.lower(): word for word in ranked}.values())
 
 
-def readings(fits: Mapping[str, Fit]) -> dict[str, Reading]:
+def readings_of(fits: Mapping[str, Fit]) -> dict[str, Reading]:
     """Settle every column of one table."""
     shown = {mark for fit in fits.values() if len(fit.marks) == 1 for mark in fit.marks}
     return {name: fit.reading(name, shown) for name, fit in fits.items()}

@@ -109,7 +109,7 @@ class Input:
             if isinstance(error, UnicodeError) or "CSV conversion error to" in str(error):
                 raise InputError(
                     f"{self.path}: it is not {encoding} text; name its encoding with --encoding "
-                    "(encoding=), such as cp1252 or utf-16"
+                    "(encoding=), such as cp1252 or utf-16, or remove any NUL characters"
                 ) from error
             cause = getattr(error, "strerror", None) or " ".join(str(error).split())
             raise InputError(f"cannot read {self.path}: {cause}") from error

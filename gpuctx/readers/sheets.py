@@ -21,7 +21,7 @@ def read_sheet(file: Input, options: Options) -> Loaded:
     except (InputError, OSError, KeyboardInterrupt, SystemExit, MemoryError):
         raise
     except BaseException as error:  # a panic in the Rust library is no Exception
-        raise InputError(f"it is damaged, or no workbook ({error})") from error
+        raise InputError(f"it cannot be read as a workbook: {error}") from error
     rows = [[_text(cell, options.decimal) for cell in row] for row in cells]
     layout = find_layout(rows[:SAMPLE_ROWS], options.header)
     columns = list(zip(*rows[layout.start :], strict=True)) or [()] * len(layout.headings)
@@ -39,9 +39,7 @@ def _sheet(file: Input, wanted: str | int | None) -> tuple[str, list[str], list[
     import python_calamine as calamine
 
     with file.stream() as stream:
-        book = calamine.CalamineWorkbook.from_filelike(
-            io.BytesIO(stream.read()), load_merged_cells=False
-        )
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
     names = book.sheet_names
     if isinstance(wanted, int) and 0 <= wanted < len(names):
         names = [names[wanted]]
@@ -53,7 +51,7 @@ def _sheet(file: Input, wanted: str | int | None) -> tuple[str, list[str], list[
             sheet.name for sheet in book.sheets_metadata if (sheet.visible, sheet.typ) == shown
         ]
     for at, name in enumerate(names):
-        if cells := book.get_sheet_by_name(name).to_python():
+        if cells := book.get_sheet_by_name(name, load_merged_cells=False).to_python():
             return name, names[at + 1 :], cells
     raise InputError("the table has no rows")
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gpuctx.analysis.findings import Findings, examine
+from gpuctx.context.context import as_context, on_cluster
 from gpuctx.report.json import findings_as_json
 from gpuctx.report.terminal import describe
 
@@ -25,6 +26,7 @@ def analyze(
     *,
     attributes: str | Sequence[str] | None = None,
     split_by: str | None = None,
+    client: Any = None,
 ) -> Analysis:
     """Return what matters, the strongest evidence and what is redundant. Print the result.
 
@@ -36,5 +38,7 @@ def analyze(
             examined, and the classes are those of `select_attributes`.
         split_by: An attribute, such as a date, whose last values are held out to check the rules
             and the classifier. By default a quarter of the objects is, at random.
+        client: A Dask client, whose workers summarise a scanned context or a Dask collection.
     """
+    context = on_cluster(as_context(context), client)
     return Analysis(**vars(examine(context, outcome, attributes, split_by)))

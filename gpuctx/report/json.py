@@ -21,6 +21,7 @@ def findings_as_json(findings: Findings) -> str:
             "attributes": findings.attributes,
             "decisions": findings.decisions,
             "classes": findings.classes,
+            "sampled_rows": findings.sampled_rows,
             "outcomes": findings.outcomes,
             "priors": [
                 {"outcome": name, "rows": count, "prior": count / findings.rows}

@@ -65,7 +65,7 @@ def _heading(title: str) -> str:
 
 def _overview(findings: Findings) -> Iterator[str]:
     objects, attributes = plural(findings.rows, "object"), len(findings.attributes)
-    classes = plural(findings.classes, "class")
+    classes = "very many classes" if findings.classes is None else plural(findings.classes, "class")
     yield _wrapped(f"{objects} with {plural(attributes, 'attribute')}, in {classes} of equal rows.")
     yield f"Backend: {findings.backend}"
     if not findings.decisions:
@@ -199,7 +199,7 @@ def _rounded(value: float) -> float:
 
 
 def _rough_sets(findings: Findings) -> Iterator[str]:
-    if not findings.examined:
+    if not findings.examined or (findings.reduct is None and findings.dependency is None):
         return
     yield _heading("How few attributes lose nothing")
     kept = "every class apart" + ", with numbers cut" * bool(findings.cuts)
@@ -217,6 +217,8 @@ def _rough_sets(findings: Findings) -> Iterator[str]:
                 f"By the selected attributes alone, γ is {findings.selected_dependency:.3f}, "
                 f"and would be {findings.selected_shuffled_dependency:.3f} if shuffled."
             )
+    if findings.reduct is None:
+        return
     yield _wrapped(
         f"A reduct, {len(findings.reduct):,} of {plural(len(findings.examined), 'attribute')}, "
         f"keeps {kept}: {listing(findings.reduct, 20) or 'none'}."

@@ -1,5 +1,6 @@
 """One reduct, found greedily."""
 
+import math
 import numbers
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
@@ -15,6 +16,7 @@ from gpuctx.summaries.partition import Partition
 
 MEASURES = "dependency", "entropy"
 FEWEST_ROWS_FOR_PAIRS = 4  # in the average group
+ROWS_FOR_EACH_STEP = 100  # that its overhead is worth
 ROWS_WORTH_THREADS = 2**16
 
 
@@ -35,12 +37,13 @@ def reduct(context: Any, *, measure: str = "dependency", epsilon: float = 0.0) -
 
 
 def reduct_of(
-    classes: Partition, measure: str = "dependency", epsilon: float = 0
+    classes: Partition, measure: str = "dependency", epsilon: float = 0, patience: float = math.inf
 ) -> tuple[str, ...]:
+    """Raise `TimeoutError` once over `patience` cells have been scored."""
     test, chosen = Discerning.of(classes, measure), list[int]()
     suffices = _nearly_kept_by(test, measure, epsilon) if epsilon else None
     if suffices is None or not suffices(chosen):
-        for step in additions(test):
+        for step in additions(test, patience=patience):
             chosen += step
             if suffices and suffices(chosen):
                 break
@@ -58,13 +61,17 @@ def reduct_of(
     return tuple(classes.attributes[column] for column in sorted(chosen))
 
 
-def additions(test: Discerning, start: Sequence[int] = ()) -> Iterator[list[int]]:
+def additions(
+    test: Discerning, start: Sequence[int] = (), patience: float = math.inf
+) -> Iterator[list[int]]:
     """Yield the attributes to add to `start`, one or two at a time, until nothing is lost."""
     rows, worth_pairs = test.rows.by(start) if start else test.rows, True
     candidates = sorted(set(range(len(rows.keys.names))) - set(start))
     while (unsettled := rows.mixed(test.marks(rows))).shape[0]:
         if unsettled.shape[0] < len(rows):
             rows = rows.take(unsettled)
+        if (patience := patience - (len(rows) + ROWS_FOR_EACH_STEP) * len(candidates)) < 0:
+            raise TimeoutError
         left = rows.entropies(candidates)
         tolerance = TIE * max(float(left.max()), 1.0)
         step = [candidates[earliest_best(-left, tolerance)]]

@@ -57,7 +57,7 @@ def chosen_columns(
         threshold = scorer.threshold(len(candidates), least_gain)
         if score + threshold >= 0:  # no score is above 0
             break
-        scores = [scorer.score(rows.counts(column)) for column in candidates]
+        scores = [scorer.score(counts) for counts in rows.each_counts(candidates)]
         best = scorer.best(scores)
         step, reached = [candidates[best]], scores[best]
         if not is_real(step, reached - score - threshold):

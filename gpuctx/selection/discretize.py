@@ -11,7 +11,7 @@ from gpuctx.errors import InputError
 from gpuctx.names import find_names
 from gpuctx.selection.cuts import mdl_cuts, quantile_cuts, uniform_cuts
 from gpuctx.selection.survey import Survey, surveys
-from gpuctx.summaries.partition import partition_rows
+from gpuctx.summaries.sampling import all_or_sample
 
 METHODS = "auto", "mdl", "quantile", "uniform"
 INTERVALS = 5
@@ -49,19 +49,28 @@ def discretize(
     if method == "mdl" and not context.decisions:
         raise InputError("cutting by MDL needs a decision; name one, or cut by quantile")
     supervised = method in ("auto", "mdl")
-    found = _numeric_surveys(with_cut_decisions(context) if supervised else context, supervised)
-    return with_cuts(context, find_cuts(found, method, intervals))
+    counted, sampled = with_cut_decisions(context) if supervised else context, list[int]()
+    cut = with_cuts(
+        context, find_cuts(_numeric_surveys(counted, supervised, sampled), method, intervals)
+    )
+    cut.notes += tuple(f"Cuts come from a seeded sample of {size:,} rows." for size in set(sampled))
+    return cut
 
 
 def _numeric(groups: Sequence[Columns]) -> tuple[str, ...]:
     return names_of([group for group in groups if not group.nominal and not group.is_bool])
 
 
-def _numeric_surveys(context: Context, decisions: bool) -> Iterator[Survey]:
-    names, step = _numeric(rows_of(context).attributes), SURVEYED_CELLS // context.shape[0] + 1
+def _numeric_surveys(context: Context, decisions: bool, sampled: list[int]) -> Iterator[Survey]:
+    """Take a few columns at a time, but those of a scan in one pass. Record any sample's size."""
+    names = _numeric(rows_of(context).attributes)
+    step = len(names) + 1 if rows_of(context).stream else SURVEYED_CELLS // context.shape[0] + 1
     for start in range(0, len(names), step):
-        some = context.select(names[start : start + step])
-        yield from surveys(partition_rows(rows_of(some), decisions))
+        classes, size = all_or_sample(
+            rows_of(context.select(names[start : start + step])), decisions
+        )
+        sampled += [size] if size else []
+        yield from surveys(classes)
 
 
 def find_cuts(
@@ -90,8 +99,9 @@ def with_cut_decisions(context: Context) -> Context:
     """Cut each decision that is a measurement at its quintiles."""
     rows, cuts = rows_of(context), {}
     for decision in rows.decisions:
-        if _numeric([decision]):
-            (survey,) = surveys(partition_rows(replace(rows, attributes=(decision,)), False))
+        reading = rows.readings.get(decision.names[0])
+        if _numeric([decision]) and not (reading and reading.has_few_values):
+            (survey,) = surveys(all_or_sample(replace(rows, attributes=(decision,)), False)[0])
             if len(survey.codes) > MOST_DECISION_VALUES:
                 cuts[survey.name] = quantile_cuts(*survey.numbers(), INTERVALS)
     return with_cuts(context, cuts) if cuts else context

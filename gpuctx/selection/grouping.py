@@ -1,6 +1,7 @@
 """Classes grouped by the attributes chosen so far."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +13,14 @@ from gpuctx.summaries.indicator import Indicator, row_sums
 from gpuctx.summaries.partition import Partition
 
 DENSE_CELLS = 2**16
+PASS_CELLS = 2**21
+
+
+def conditional_entropy(counts: Array) -> float:
+    """Return N · H(column | row) of a matrix of counts, in nats."""
+    xp = place_of(counts).xp
+    sizes, own = xp.astype(row_sums(counts)[:, None], xp.float64), xp.astype(counts, xp.float64)
+    return float(xp.sum(own * xp.log(xp.where(own > 0, sizes, 1.0) / xp.where(own > 0, own, 1.0))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +78,8 @@ class Grouping:
             mask[word] |= ((1 << int(layout.widths[column])) - 1) << shift
         used = [word for word, bits in enumerate(mask) if bits] or [0]
         masks = self.place.put(np.array(mask, np.uint64))
+        if len(used) > len(mask) // 2:
+            return self._regrouped(self.keys.words & masks)
         words = [self.keys.words[:, word] & masks[word] for word in used]
         return self._regrouped(self.place.xp.stack(words, axis=1))
 
@@ -125,20 +136,39 @@ class Grouping:
 
     def entropy(self) -> float:
         """Return N · H(decision | group), in nats."""
-        xp, counts = self.place.xp, self.counts()
-        sizes, own = row_sums(counts)[:, None], counts
-        if self.values is None:
-            sizes, own = xp.take(sizes[:, 0], self.labels), self.weights
-        sizes, own = xp.astype(sizes, xp.float64), xp.astype(own, xp.float64)
-        return float(xp.sum(own * xp.log(sizes / xp.where(own > 0, own, 1.0))))
+        if self.values is not None:
+            return conditional_entropy(self.counts())
+        xp = self.place.xp
+        sizes = xp.astype(xp.take(self.counts()[:, 0], self.labels), xp.float64)
+        own = xp.astype(self.weights, xp.float64)
+        return float(xp.sum(own * xp.log(sizes / own)))
+
+    def each_counts(self, columns: Sequence[int]) -> Iterator[Array]:
+        """Yield `counts(column)` for each. Runs of columns with few cells share one pass."""
+        layout, chosen = self.keys.layout, np.asarray(columns, np.int64)
+        cells = self.groups * self.size << layout.widths[chosen]
+        for few, run in itertools.groupby(range(len(chosen)), lambda at: cells[at] <= DENSE_CELLS):
+            if not few:
+                yield from (self.counts(columns[at]) for at in run)
+                continue
+            some = np.fromiter(run, np.int64)
+            for batch in np.split(
+                chosen[some], np.flatnonzero(np.diff(np.cumsum(cells[some]) // PASS_CELLS)) + 1
+            ):
+                yield from self.kernels.tally_fields(
+                    self._grouped, layout.offsets[batch], layout.widths[batch]
+                )
 
     def entropies(self, columns: Sequence[int]) -> np.ndarray:
         """Return what `entropy` would be after a split by each column, from one pass."""
-        rows = Grouped(
+        chosen, layout = np.asarray(columns, np.int64), self.keys.layout
+        return self.kernels.entropies(self._grouped, layout.offsets[chosen], layout.widths[chosen])
+
+    @property
+    def _grouped(self) -> Grouped:
+        return Grouped(
             self.keys.words, self.labels, self.groups, self.values, self.size, self.weights
         )
-        chosen, layout = np.asarray(columns, np.int64), self.keys.layout
-        return self.kernels.entropies(rows, layout.offsets[chosen], layout.widths[chosen])
 
     def _cells(self, column: int) -> Array:
         xp, layout = self.place.xp, self.keys.layout

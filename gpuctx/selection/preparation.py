@@ -1,20 +1,27 @@
 """Making a table fit to estimate from: numbers cut, and ids and constants known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from gpuctx.context.context import as_context
+from gpuctx.context.context import as_context, rows_of, with_cuts
 from gpuctx.selection.discretize import find_cuts, with_cut_decisions
 from gpuctx.selection.survey import surveys
 from gpuctx.summaries.partition import Partition, partition
+from gpuctx.summaries.sampling import all_or_sample
 
 
 @dataclass(frozen=True)
 class Prepared:
     classes: Partition  # cut, but for its ids, which a cut would pass off as measurements
-    uncut: Partition
     ids: tuple[str, ...]
     constants: tuple[str, ...]
+
+    @classmethod
+    def of(cls, uncut: Partition, cut_ids: bool = False) -> "Prepared":
+        found = list(surveys(uncut))
+        ids = () if cut_ids else tuple(survey.name for survey in found if survey.is_id)
+        cuts = find_cuts(survey for survey in found if survey.name not in ids)
+        return cls(uncut.cut(cuts), ids, tuple(s.name for s in found if s.is_constant))
 
     @property
     def informative(self) -> Partition:
@@ -24,13 +31,23 @@ class Prepared:
         return self.classes.select(kept if aside else None)
 
 
-def prepare(data: Any, *, cut_decisions: bool = True, cut_ids: bool = False) -> Prepared:
-    """Prepare a context, or a partition, whose decisions are then taken as they are."""
-    if cut_decisions and not isinstance(data, Partition):
-        data = with_cut_decisions(as_context(data))
-    uncut = partition(data)
-    found = list(surveys(uncut))
-    ids = () if cut_ids else tuple(survey.name for survey in found if survey.is_id)
-    cuts = find_cuts(survey for survey in found if survey.name not in ids)
-    constants = tuple(survey.name for survey in found if survey.is_constant)
-    return Prepared(uncut.cut(cuts), uncut, ids, constants)
+def prepare(data: Any, *, cut_decisions: bool = True) -> Prepared:
+    """Prepare a context, or a partition, whose decisions are then taken as they are.
+
+    If the uncut rows are too many to hold, the ids and cuts come from a sample, and the classes,
+    which are still exact, lack the ids.
+    """
+    if isinstance(data, Partition):
+        return Prepared.of(data)
+    context = with_cut_decisions(as_context(data)) if cut_decisions else as_context(data)
+    uncut, sampled = all_or_sample(rows_of(context))
+    prepared = Prepared.of(uncut)
+    if not sampled:
+        return prepared
+    kept = [name for name in context.attributes if name not in prepared.ids]
+    classes = partition(with_cuts(context, prepared.classes.cuts), kept)
+    return replace(
+        prepared,
+        classes=classes,
+        constants=tuple(s.name for s in surveys(classes) if s.is_constant),
+    )

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from gpuctx.backend import to_host
 from gpuctx.context.levels import Levels, as_numbers
+from gpuctx.summaries.margins import Margins
 from gpuctx.summaries.partition import Partition
 
 FEWEST_ROWS_FOR_AN_ID = 10
@@ -70,10 +71,10 @@ class Survey:
         return bool(is_serial or ID_NAME.search(self.name))
 
 
-def surveys(classes: Partition) -> Iterator[Survey]:
-    margins = classes.margins
+def surveys(source: Partition | Margins) -> Iterator[Survey]:
+    margins = source if isinstance(source, Margins) else source.margins
     counts = to_host(margins.counts)
-    edges = np.searchsorted(margins.attributes, np.arange(len(classes.attributes) + 1))
-    for at, name in enumerate(classes.attributes):
+    edges = np.searchsorted(margins.attributes, np.arange(len(margins.names) + 1))
+    for at, name in enumerate(margins.names):
         span = slice(edges[at], edges[at + 1])
         yield Survey(name, margins.levels[at], margins.codes[span], counts[span])

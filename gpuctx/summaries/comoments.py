@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
-from gpuctx.backend import Array, place_of
+from gpuctx.backend import Array, Place, place_of
 from gpuctx.context.keys import match_columns
 from gpuctx.context.levels import Levels, unite
 from gpuctx.errors import InputError
@@ -57,6 +58,9 @@ class Comoments(Means):
 
     matrix: Array
 
+    def at(self, place: Place) -> "Comoments":
+        return replace(self, matrix=place.put(self.matrix))
+
     def refilled(self, moves: np.ndarray) -> Array:
         """Return the co-moments after each term's missing numbers have moved by so much."""
         numbers, gaps = self.gaps()
@@ -106,8 +110,9 @@ def check_terms(count: int) -> None:
 
 def merge_comoments(parts: Sequence[Comoments]) -> Comoments:
     total = parts[0]
-    for part in parts[1:]:
-        total = _add(*_with_common_terms(total, part))
+    with np.errstate(all="ignore"):  # an overflow is refused by name when the moments are used
+        for part in parts[1:]:
+            total = _add(*_with_common_terms(total, part))
     return total
 
 
@@ -127,6 +132,7 @@ def _add(first: Comoments, second: Comoments) -> Comoments:
 def _with_common_terms(first: Comoments, second: Comoments) -> tuple[Comoments, Comoments]:
     match_columns(first.attributes, second.attributes)
     match_columns(first.decisions, second.decisions)
+    first, second = _as_labels_too(first, second), _as_labels_too(second, first)
     if mixed := {*first.levels, *first.omitted} ^ {*second.levels, *second.omitted}:
         raise InputError(
             f"column {min(mixed)!r} holds numbers in one table and labels in the other; "
@@ -149,3 +155,17 @@ def _with_common_terms(first: Comoments, second: Comoments) -> tuple[Comoments, 
         first.rearranged(first.terms, terms), levels=levels, omitted=frozenset(omitted)
     )
     return common, second.rearranged(renamed, terms)
+
+
+def _as_labels_too(own: Comoments, other: Comoments) -> Comoments:
+    """Take a column with no value at all for labels, if that is what the other side holds."""
+    numbers, gaps = own.gaps()
+    empty = {own.terms[at][0] for at in numbers[own.offsets[gaps] == 1]}
+    if not (empty := empty & {*other.levels, *other.omitted}):
+        return own
+    renamed = [
+        (name, 0) if name in empty and role == GAP else (name, role) for name, role in own.terms
+    ]
+    terms = [(name, role) for name, role in renamed if name not in empty or role != NUMBER]
+    missing = dict.fromkeys(empty, Levels(pa.nulls(1, pa.large_string()), nominal=True))
+    return replace(own.rearranged(renamed, terms), levels={**own.levels, **missing})

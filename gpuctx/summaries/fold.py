@@ -1,38 +1,151 @@
-"""Reducing rows to a summary: summarise each block, then merge."""
+"""Reducing rows to a summary: summarise each block, then merge. Here, or on a cluster."""
 
+import functools
+import math
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeAlias, TypeVar
 
+from gpuctx import cluster
+from gpuctx.backend import (
+    HOST,
+    Place,
+    gpu,
+    gpu_problem,
+    is_out_of_gpu_memory,
+    release_gpu_memory,
+    requested_backend,
+)
 from gpuctx.context.block import Block
 from gpuctx.context.rows import Rows
+from gpuctx.errors import TooManyClassesError
 from gpuctx.kernels import Kernels
+from gpuctx.memory import free_host_memory
 
 Summary = TypeVar("Summary")
+Folded: TypeAlias = tuple[Summary | None, int]
+"""A summary, if any row counts, and the weight of the rows that miss a decision."""
+
+CLUSTER_FAN_IN = 4
+ALWAYS_FITS = 2**26  # bytes; below this, the system is not asked
+MERGE_COPIES = 4  # of its parts, that a merge holds at once
+SHRINKINGS = 1, 8, 64, 512
 
 
-def fold(
-    rows: Rows,
-    summarise: Callable[[Block], Summary],
-    merge: Callable[[Sequence[Summary]], Summary],
-    fan_in: int,
-    kernels: Kernels | None = None,
-) -> tuple[Summary, int]:
-    """Return the summary of all the rows, and the weight of those that miss a decision.
+@dataclass(frozen=True)
+class Reduction(Generic[Summary]):
+    summarise: Callable[[Block], Summary]
+    merge: Callable[[Sequence[Summary]], Summary]
+    moved: Callable[[Summary, Place], Summary]
+    fan_in: int
+    nbytes: Callable[[Summary], int] = lambda _: 0  # of what grows with the classes
+    room: int | None = None  # the most of that to hold, if less than memory allows
+    threads: int | None = None
 
-    Summaries merge `fan_in` at a time, as digits carry. So few are held at once, and where
-    merging does not shrink them, each row is merged only a logarithmic number of times.
+
+def fold(rows: Rows, reduction: Reduction[Summary]) -> tuple[Summary, int]:
+    """Return the summary of all the rows, and the weight of those that miss a decision."""
+    remote = rows.stream is not None and rows.stream.client is not None
+    summary, left_out = (_on_cluster if remote else _persistently)(rows, reduction)
+    if summary is None:
+        raise rows.nothing_to_count()
+    return reduction.moved(summary, rows.place) if remote else summary, left_out
+
+
+def _persistently(rows: Rows, reduction: Reduction[Summary]) -> Folded[Summary]:
+    """If the GPU runs out of memory, start again with smaller blocks, and at last on the CPU."""
+    for shrinking in SHRINKINGS:
+        try:
+            return _here(rows, reduction, rows.kernels().smaller(shrinking))
+        except MemoryError as error:
+            if not is_out_of_gpu_memory(error):
+                raise
+        release_gpu_memory()
+    if requested_backend(rows.backend) != "auto":
+        raise TooManyClassesError(
+            "the GPU has too little free memory, even for small blocks; "
+            "use fewer attributes, or the backend auto or cpu"
+        )
+    on_host = replace(rows, place=HOST)
+    return _here(on_host, reduction, on_host.kernels())
+
+
+def _here(rows: Rows, reduction: Reduction[Summary], kernels: Kernels) -> Folded[Summary]:
+    """Summaries merge `fan_in` at a time, as digits carry.
+
+    So few are held at once, and where merging does not shrink them, each row is merged only a
+    logarithmic number of times.
     """
-    tiers: list[list[Summary]] = [[]]
-    left_out = 0
-    for visit in rows.visit(summarise, kernels):
+    tiers: list[list[tuple[Summary, int]]] = [[]]
+    left_out, kernels = 0, replace(kernels, threads=reduction.threads or kernels.threads)
+    room = functools.cache(lambda: _room(reduction, rows.place))
+
+    def merged(held: Sequence[tuple[Summary, int]]) -> tuple[Summary, int]:
+        summary = reduction.merge([one for one, _ in held]) if len(held) > 1 else held[0][0]
+        return summary, reduction.nbytes(summary)
+
+    def everything() -> list[tuple[Summary, int]]:
+        return [one for tier in reversed(tiers) for one in tier]
+
+    for visit in rows.each_block(reduction.summarise, kernels):
         left_out += visit.left_out
         if visit.result is not None:
-            tiers[0].append(visit.result)
+            tiers[0].append((visit.result, reduction.nbytes(visit.result)))
         for height, tier in enumerate(tiers):
-            if len(tier) == fan_in:
+            if len(tier) == reduction.fan_in:
                 if tier is tiers[-1]:
                     tiers.append([])
-                tiers[height + 1].append(merge(tier))
+                tiers[height + 1].append(merged(tier))
                 tier.clear()
-    remaining = [summary for tier in reversed(tiers) for summary in tier]
-    return merge(remaining) if len(remaining) > 1 else remaining[0], left_out
+        if (held := sum(size for _, size in everything())) > ALWAYS_FITS and held > room():
+            tiers = [[], [merged(everything())]]
+            _check_room(2 * tiers[1][0][1], room())  # or else it would soon merge all again
+    return merged(everything())[0] if any(tiers) else None, left_out
+
+
+def _room(reduction: Reduction[Summary], place: Place) -> float:
+    free = math.inf if place.is_cuda else (free_host_memory() + ALWAYS_FITS) // MERGE_COPIES
+    return min(free, reduction.room or math.inf)
+
+
+def _check_room(size: int, room: float) -> None:
+    if size > room:
+        raise TooManyClassesError(
+            f"the distinct rows do not fit in memory: counting them needs over "
+            f"{MERGE_COPIES * room / 2**30:.1f} GiB; use fewer attributes, or cut numbers with discretize"
+        )
+
+
+def _on_cluster(rows: Rows, reduction: Reduction[Summary]) -> Folded[Summary]:
+    """Each worker folds a part, and the summaries merge as a tree that keeps their order."""
+    import dask
+
+    bare = replace(rows, stream=None, place=HOST)
+    level = steps = rows.stream.tasks(functools.partial(_on_worker, bare, reduction))
+    merge = dask.delayed(
+        functools.partial(_merged_on_worker, reduction), name="gpuctx-merge", traverse=False
+    )
+    while len(level) > 1:
+        level = [
+            merge(*level[at : at + CLUSTER_FAN_IN]) for at in range(0, len(level), CLUSTER_FAN_IN)
+        ]
+    folded: Folded[Summary] = cluster.compute(rows.stream.client, level[0], steps, "Working")
+    return folded
+
+
+def _on_worker(rows: Rows, reduction: Reduction[Summary], stream: Any) -> Folded[Summary]:
+    wanted = requested_backend(rows.backend)
+    place = gpu() if wanted == "cuda" or (wanted == "auto" and not gpu_problem()) else HOST
+    summary, left_out = _persistently(
+        replace(rows, stream=stream, length=stream.length, place=place), reduction
+    )
+    return None if summary is None else reduction.moved(summary, HOST), left_out
+
+
+def _merged_on_worker(reduction: Reduction[Summary], *parts: Folded[Summary]) -> Folded[Summary]:
+    summaries, left_out = [one for one, _ in parts if one is not None], sum(n for _, n in parts)
+    if len(summaries) < 2:
+        return next(iter(summaries), None), left_out
+    if (size := sum(map(reduction.nbytes, summaries))) > ALWAYS_FITS:
+        _check_room(size, _room(reduction, HOST))
+    return reduction.merge(summaries), left_out

@@ -5,7 +5,7 @@ import operator
 from dataclasses import dataclass
 
 from gpuctx.backend import Array, place_of
-from gpuctx.errors import InputError
+from gpuctx.errors import TooManyClassesError
 from gpuctx.kernels import Kernels
 
 MAX_COUNT_CELLS = 2**31
@@ -45,7 +45,7 @@ class Transposed:
 
 def check_count_cells(classes: int, values: int) -> None:
     if classes * values > MAX_COUNT_CELLS:
-        raise InputError(
+        raise TooManyClassesError(
             f"{classes:,} classes × {values:,} decision values is past the limit of "
             f"{MAX_COUNT_CELLS:,} counts; use fewer attributes or decisions"
         )

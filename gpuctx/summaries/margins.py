@@ -1,6 +1,6 @@
 """Counts by the value of each single attribute, from the counts by class."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,6 +22,7 @@ BUNDLE_FROM_CLASSES = 2**16
 class Margins:
     """An entry for each value that occurs, by attribute and then in the order that levels show."""
 
+    names: tuple[str, ...]
     levels: tuple[Levels, ...]  # of each attribute
     attributes: np.ndarray
     codes: np.ndarray
@@ -37,7 +38,25 @@ class Margins:
             attributes.append(np.full(len(shown), column))
             codes.append(shown)
             counts.append(xp.take(found, place.put(shown), axis=0))
-        return cls(levels, np.concatenate(attributes), np.concatenate(codes), xp.concat(counts))
+        return cls(
+            tally.classes.names,
+            levels,
+            np.concatenate(attributes),
+            np.concatenate(codes),
+            xp.concat(counts),
+        )
+
+    @classmethod
+    def joined(cls, singles: Sequence["Margins"]) -> "Margins":
+        """Join those of one attribute each, whose decisions are in the same order."""
+        place = place_of(singles[0].counts)
+        return cls(
+            tuple(one.names[0] for one in singles),
+            tuple(one.levels[0] for one in singles),
+            np.repeat(np.arange(len(singles)), [len(one.codes) for one in singles]),
+            np.concatenate([one.codes for one in singles]),
+            place.xp.concat([one.counts for one in singles]),
+        )
 
     def values(self, entries: np.ndarray) -> np.ndarray:
         """Return some entries' values as Python objects, with None for missing."""
@@ -63,10 +82,14 @@ class Margins:
 
 def _counts_by_level(keys: Keys, counts: Array) -> Iterator[Array]:
     """Yield each column's counts. With many classes, one pass serves several narrow columns."""
-    place, layout, kernels = place_of(counts), keys.layout, keys.kernels
-    xp, ends, start = place.xp, layout.offsets + layout.widths, 0
+    place, layout, kernels, whole = place_of(counts), keys.layout, keys.kernels, keys.words
+    xp, ends, start, loaded = place.xp, layout.offsets + layout.widths, 0, -1
     while start < len(keys.names):
         offset, stop = int(layout.offsets[start]), start + 1
+        if (word := offset // WORD_BITS) != loaded and layout.words > 1:
+            # Each word is gathered from the rows once, and stands in for all the others.
+            line = xp.asarray(whole[:, word : word + 1], copy=True)
+            keys, loaded = replace(keys, words=xp.broadcast_to(line, whole.shape)), word
         if len(keys) >= BUNDLE_FROM_CLASSES:
             limit = min(offset + BUNDLE_BITS, offset + WORD_BITS - offset % WORD_BITS)
             stop = max(stop, int(np.searchsorted(ends, limit, side="right")))

@@ -1,16 +1,17 @@
 """The moments: a table's count, means and co-moment matrix."""
 
+import os
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from gpuctx.backend import Place, place_of
 from gpuctx.context.block import Block
-from gpuctx.context.context import rows_of
+from gpuctx.context.context import as_context, on_cluster, rows_of
 from gpuctx.summaries.comoments import Comoments, merge_comoments
-from gpuctx.summaries.fold import fold
+from gpuctx.summaries.fold import Reduction, fold
 from gpuctx.summaries.measuring import measure_block
+from gpuctx.summaries.storage import save_comoments
 from gpuctx.text import plural
 
 WIDEST_FOR_EACH_THREAD = 4096  # past this, one columns × columns matrix at a time is plenty
@@ -33,32 +34,36 @@ class Moments:
     def __add__(self, other: "Moments") -> "Moments":
         if not isinstance(other, Moments):
             return NotImplemented
-        matrix = place_of(self.comoments.matrix).put(other.comoments.matrix)
-        with np.errstate(all="ignore"):
-            both = merge_comoments([self.comoments, replace(other.comoments, matrix=matrix)])
+        both = merge_comoments(
+            [self.comoments, other.comoments.at(place_of(self.comoments.matrix))]
+        )
         rows_read, left_out = self.rows_read + other.rows_read, self.left_out + other.left_out
         return Moments(both, rows_read, left_out, self.home)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a Parquet file, whole or not at all, that `load` reads back."""
+        save_comoments(self.comoments, self.rows_read, self.left_out, Path(path))
 
     def __repr__(self) -> str:
         attributes = plural(len(self.comoments.attributes), "attribute")
         return f"<Moments: {plural(self.count, 'object')}, {attributes}>"
 
 
-def moments(data: Any, *, decisions: bool = True) -> Moments:
+def moments(data: Any, *, decisions: bool = True, client: Any = None) -> Moments:
     """Return the moments of a context, or of whatever a context takes.
 
     Rows that miss a decision are left out, whether or not the decisions are measured.
+    With a Dask `client`, its workers measure a scanned context or a Dask collection.
     """
     if isinstance(data, Moments):
         return data
-    rows = rows_of(data)
-    kernels = rows.kernels()
-    if rows.width > WIDEST_FOR_EACH_THREAD:
-        kernels = replace(kernels, threads=1)
+    rows = rows_of(on_cluster(as_context(data), client))
 
     def measure(block: Block) -> Comoments:
         return measure_block(block if decisions else replace(block, decisions=()))
 
-    with np.errstate(all="ignore"):  # an overflow is refused by name when the moments are used
-        comoments, left_out = fold(rows, measure, merge_comoments, 2, kernels)
+    threads = 1 if rows.width > WIDEST_FOR_EACH_THREAD else None
+    comoments, left_out = fold(
+        rows, Reduction(measure, merge_comoments, Comoments.at, 2, threads=threads)
+    )
     return Moments(comoments, rows.length, left_out, rows.home)

@@ -1,8 +1,10 @@
 """The partition: a table's distinct rows, with a count for each decision value."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,19 +13,22 @@ import pyarrow as pa
 from gpuctx.backend import Array, Place, place_of, to_host
 from gpuctx.context.block import Block
 from gpuctx.context.casing import warn_of_case_in
-from gpuctx.context.context import as_context, rows_of
+from gpuctx.context.columns import select_columns
+from gpuctx.context.context import as_context, on_cluster, rows_of
 from gpuctx.context.intervals import cut_keys
 from gpuctx.context.levels import Levels
 from gpuctx.context.outcomes import Outcomes
 from gpuctx.context.rows import Rows
 from gpuctx.names import find_names
-from gpuctx.summaries.fold import fold
+from gpuctx.summaries.fold import Reduction, fold
 from gpuctx.summaries.indicator import row_sums
 from gpuctx.summaries.margins import Margins
+from gpuctx.summaries.storage import save_tally
 from gpuctx.summaries.tally import Tally, merge_tallies, regrouped, tally_block
 from gpuctx.text import plural
 
 FAN_IN = 32
+STREAM_FAN_IN = 8  # so that memory soon stops growing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -142,13 +147,8 @@ class Partition:
     def __add__(self, other: "Partition") -> "Partition":
         if not isinstance(other, Partition):
             return NotImplemented
-        put, later = self.place.put, other.tally
-        following = replace(
-            later,
-            classes=later.classes.at(self.place),
-            first_rows=put(later.first_rows) + self.rows_read,
-            counts=put(later.counts),
-        )
+        later = other.tally.at(self.place)
+        following = replace(later, first_rows=later.first_rows + self.rows_read)
         tally = merge_tallies([self.tally, following])
         rows_read, left_out = self.rows_read + other.rows_read, self.left_out + other.left_out
         named = None
@@ -156,6 +156,11 @@ class Partition:
             rows = np.append(self.named[0], other.named[0] + self.rows_read)
             named = rows, pa.concat_arrays([self.named[1], other.named[1]])
         return Partition(tally, rows_read, left_out, self.home, named)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a Parquet file, whole or not at all, that `load` reads back."""
+        names = self.named and self.names_of(self.tally.first_rows)
+        save_tally(self.tally, names, self.rows_read, self.left_out, Path(path))
 
     def __repr__(self) -> str:
         objects, classes = plural(self.count, "object"), plural(len(self), "class")
@@ -169,22 +174,60 @@ class Partition:
         return self.home.xp.asarray(moved, copy=True) if moved is array else moved
 
 
-def partition(context: Any, attributes: str | Sequence[str] | None = None) -> Partition:
-    """Group the objects of a context, or the classes of a partition, by identical attributes."""
+def partition(
+    context: Any, attributes: str | Sequence[str] | None = None, *, client: Any = None
+) -> Partition:
+    """Group the objects of a context, or the classes of a partition, by identical attributes.
+
+    With a Dask `client`, its workers count a scanned context or a Dask collection.
+    """
     if isinstance(context, Partition):
         return context.select(attributes)
-    return partition_rows(rows_of(as_context(context).select(attributes)))
+    return partition_rows(rows_of(on_cluster(as_context(context), client).select(attributes)))
 
 
-def partition_rows(rows: Rows, decisions: bool = True) -> Partition:
+def partition_rows(rows: Rows, decisions: bool = True, room: int | None = None) -> Partition:
     """Rows that miss a decision are left out, whether or not the decisions are counted."""
+    return partitions(rows, [None], decisions, room)[0]
 
-    def count(block: Block) -> Tally:
-        counted = block if decisions else replace(block, decisions=())
-        return tally_block(counted, will_merge=block.length < rows.length)
 
-    tally, left_out = fold(rows, count, merge_tallies, FAN_IN)
+def partitions(
+    rows: Rows,
+    subsets: Sequence[Sequence[int] | None],
+    decisions: bool = True,
+    room: int | None = None,
+) -> list[Partition]:
+    """Return the partition by each set of attributes, given by position, from one pass."""
+    length = rows.length
+
+    def count(block: Block) -> list[Tally]:
+        block = block if decisions else replace(block, decisions=())
+        narrowed = (
+            block
+            if subset is None
+            else replace(block, attributes=select_columns(block.attributes, subset))
+            for subset in subsets
+        )
+        return [tally_block(one, will_merge=block.length < length) for one in narrowed]
+
+    reduction = Reduction(
+        count,
+        lambda parts: [merge_tallies(alike) for alike in zip(*parts, strict=True)],
+        lambda tallies, place: [tally.at(place) for tally in tallies],
+        FAN_IN if rows.stream is None else min(FAN_IN, STREAM_FAN_IN),
+        lambda tallies: sum(tally.nbytes for tally in tallies),
+        room,
+    )
+    tallies, left_out = fold(rows, reduction)
+    return [_finished(tally, rows, left_out) for tally in tallies]
+
+
+def _finished(tally: Tally, rows: Rows, left_out: int) -> Partition:
     tally = tally if tally.is_grouped else regrouped(tally)  # the only block with rows to count
+    if rows.sample is not None:
+        tally = replace(
+            tally, first_rows=place_of(tally.counts).put(rows.sample[to_host(tally.first_rows)])
+        )
     named = None
     if rows.objects is not None:
         firsts = to_host(tally.first_rows)

@@ -12,6 +12,8 @@ from gpuctx.summaries.partition import Partition
 
 def by_decisions(classes: Partition, decisions: Sequence[int]) -> Partition:
     """Return the counts by some of the decisions alone, with their values in the order shown."""
+    if not decisions:
+        return classes
     tally, place = classes.tally, classes.place
     joint, labels, _ = tally.decisions.project(decisions).distinct()
     ranks = []

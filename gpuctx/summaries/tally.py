@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuctx.backend import Array, place_of, to_host
+from gpuctx.backend import Array, Place, place_of, to_host
 from gpuctx.context.block import Block
 from gpuctx.context.compact import PackedColumns
 from gpuctx.context.keys import Keys, concatenate
 from gpuctx.context.outcomes import check_decisions, joint_values
+from gpuctx.context.weights import check_total
 from gpuctx.summaries.indicator import Indicator, check_count_cells, column_sums
 
 SAMPLED_ROWS = 2**13
@@ -26,6 +27,21 @@ class Tally:
     counts: Array  # classes × combinations, int64
     totals: np.ndarray  # of each combination
     is_grouped: bool = True  # if not, some classes may still be equal
+
+    def at(self, place: Place) -> "Tally":
+        return replace(
+            self,
+            classes=self.classes.at(place),
+            first_rows=place.put(self.first_rows),
+            counts=place.put(self.counts),
+        )
+
+    @property
+    def nbytes(self) -> int:
+        cells = len(self.classes) * (self.classes.layout.words + 1 + len(self.decisions))
+        return 8 * cells + sum(
+            int(levels.values.nbytes) for levels in set(self.classes.levels) if len(levels) > 256
+        )
 
 
 def tally_block(block: Block, will_merge: bool = False) -> Tally:
@@ -93,6 +109,7 @@ def merge_tallies(parts: Sequence[Tally]) -> Tally:
             padded = xp.concat([columns, xp.zeros_like(columns[:1, :])])
             columns = xp.take(padded, place.put(sources), axis=0)
         aligned.append(columns)
+    check_total(int(totals.sum()))
     classes = concatenate([part.classes for part in parts])
     first_rows = xp.concat([part.first_rows for part in parts])
     return regrouped(Tally(classes, first_rows, joint, xp.concat(aligned, axis=1).T, totals))

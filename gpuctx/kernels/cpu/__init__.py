@@ -1,7 +1,7 @@
 """Kernels for the CPU, compiled by Numba. `portable` defines what each returns."""
 
 from gpuctx.backend import cpu_threads
-from gpuctx.kernels.cpu.counting import sum_rows, tally
+from gpuctx.kernels.cpu.counting import sum_rows, tally, tally_fields
 from gpuctx.kernels.cpu.covering import bitsets, cover
 from gpuctx.kernels.cpu.entropy import entropies
 from gpuctx.kernels.cpu.grouping import factorize, group
@@ -11,7 +11,7 @@ from gpuctx.kernels.interface import Kernels
 
 KERNELS = Kernels(
     "cpu", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram, entropies,
-    bitsets, cover,
+    tally_fields, bitsets, cover,
     threads=cpu_threads(),
     block_rows=2**21,
     float_tile_cells=2**18,

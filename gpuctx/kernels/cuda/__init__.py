@@ -2,12 +2,13 @@
 
 import dataclasses
 import functools
+import time
 
 import cupy as cp
 
 from gpuctx.kernels.cuda.counting import sum_rows, tally
 from gpuctx.kernels.cuda.covering import bitsets, cover
-from gpuctx.kernels.cuda.entropy import entropies
+from gpuctx.kernels.cuda.entropy import entropies, tally_fields
 from gpuctx.kernels.cuda.grouping import factorize, group
 from gpuctx.kernels.cuda.packing import pack, ranges
 from gpuctx.kernels.cuda.products import bit_gram, gram
@@ -15,14 +16,29 @@ from gpuctx.kernels.interface import WORD_BITS, Kernels
 
 KERNELS = Kernels(
     "cuda", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram, entropies,
-    bitsets, cover,
+    tally_fields, bitsets, cover,
 )  # fmt: skip
 
 
-@functools.cache
-def on_device(device: int) -> Kernels:
-    """Return the kernels for data on a device, with blocks and tiles in step with its memory."""
-    memory = cp.cuda.Device(device).mem_info[1]
+REMEASURE_SECONDS = 0.5  # asking the driver takes as long as a small kernel
+
+
+@functools.lru_cache(maxsize=8)
+def _free_memory(device: int, moment: int) -> int:
+    return int(cp.cuda.Device(device).mem_info[0] + cp.get_default_memory_pool().free_bytes())
+
+
+def free_memory() -> int:
+    """Return what the current device can still give, within any limit set on CuPy's pool."""
+    pool = cp.get_default_memory_pool()
+    free = _free_memory(cp.cuda.Device().id, int(time.monotonic() / REMEASURE_SECONDS))
+    limit = pool.get_limit()
+    return max(2**20, min(free, limit - pool.used_bytes()) if limit else free)
+
+
+def on_device() -> Kernels:
+    """Return the kernels for device data, with blocks and tiles in step with its free memory."""
+    memory = free_memory()
     return dataclasses.replace(
         KERNELS,
         block_bits=memory // 4,
@@ -32,12 +48,12 @@ def on_device(device: int) -> Kernels:
     )
 
 
-@functools.cache
 def from_host() -> Kernels:
     """Return kernels that encode and pack on every host core, and count on the device."""
     from gpuctx.kernels import cpu
     from gpuctx.kernels.cuda import transfer
 
+    share = free_memory() // cpu.KERNELS.threads  # each thread has a block on the device
     return dataclasses.replace(
         KERNELS,
         name="cuda, from the host",
@@ -46,8 +62,9 @@ def from_host() -> Kernels:
         pack=transfer.pack,
         gram=transfer.gram,
         threads=cpu.KERNELS.threads,
-        block_rows=2**23,
+        block_rows=min(2**23, share // 256 + 1),
+        block_bits=min(2**30, share // 4 + 1),
         thread_bits=2**27,
-        float_tile_cells=2**23,
-        bit_tile_cells=2**28,
+        float_tile_cells=min(2**23, share // 64 + 1),
+        bit_tile_cells=min(2**28, share // 16 + 1),
     )

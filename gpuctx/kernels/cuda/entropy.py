@@ -29,7 +29,19 @@ def entropies(rows: Grouped, offsets: np.ndarray, widths: np.ndarray) -> np.ndar
     return found
 
 
-def _score(rows: Grouped, offsets: Array, width: int, size: int) -> Array:
+def tally_fields(rows: Grouped, offsets: np.ndarray, widths: np.ndarray) -> list[np.ndarray]:
+    found: dict[int, np.ndarray] = {}
+    for width in np.unique(widths).tolist():
+        fields = np.flatnonzero(widths == width)
+        counts = to_host(_counts(rows, cp.asarray(offsets[fields]), width, rows.size))
+        found.update(
+            zip(fields, counts.view(np.int64).reshape(len(fields), -1, rows.size), strict=True)
+        )
+    return [found[field] for field in range(len(widths))]
+
+
+def _counts(rows: Grouped, offsets: Array, width: int, size: int) -> Array:
+    """Return the counts by field, group, code and value, of fields that have one width."""
     (length, words), fields, cells = rows.words.shape, len(offsets), rows.groups << width
     copies, by_value = copies_for(length, fields * cells * size), int(rows.values is not None)
     counts = cp.zeros(copies * fields * cells * size, cp.uint64)
@@ -37,8 +49,12 @@ def _score(rows: Grouped, offsets: Array, width: int, size: int) -> Array:
     inputs = [cp.ascontiguousarray(column).reshape(-1) for column in columns]
     sizes = length, words, by_value, size, fields, width, cells, copies - 1
     launch(_count, length, *inputs, offsets, *sizes, counts)
-    if copies > 1:
-        counts = counts.reshape(copies, -1).sum(axis=0)
+    return counts.reshape(copies, -1).sum(axis=0) if copies > 1 else counts
+
+
+def _score(rows: Grouped, offsets: Array, width: int, size: int) -> Array:
+    counts, by_value = _counts(rows, offsets, width, size), int(rows.values is not None)
+    fields, cells = len(offsets), rows.groups << width
     lanes, _ = column_lanes(cells, fields, 0, 1)
     sums = cp.empty(fields * lanes)
     launch(_sum_terms, fields * lanes, counts, by_value, size, fields, cells, lanes, sums)

@@ -13,10 +13,12 @@ from gpuctx.kernels.interface import Fields, Tile
 
 
 def _send(pinned: np.ndarray) -> Array:
-    array = cp.empty(pinned.shape, pinned.dtype)
-    stream = cp.cuda.get_current_stream()
-    array.set(pinned, stream)
-    stream.synchronize()  # before the pinned memory goes back to its pool
+    """Copy on a stream of its own, so that other threads' kernels run meanwhile."""
+    array, copying = cp.empty(pinned.shape, pinned.dtype), cp.cuda.Stream(non_blocking=True)
+    # The pool may hand out memory that work already queued is still using.
+    copying.wait_event(cp.cuda.get_current_stream().record())
+    array.set(pinned, copying)
+    copying.synchronize()  # before the array is used, and the pinned memory goes back to its pool
     return array
 
 

@@ -1,0 +1,73 @@
+"""The counts that an analysis rests on: all the classes or, if they are too many, enough of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gpuctx.context.context import Context, rows_of, with_cuts
+from gpuctx.errors import InputError, TooManyClassesError
+from gpuctx.selection.choosing import selection_of
+from gpuctx.selection.discretize import with_cut_decisions
+from gpuctx.selection.preparation import Prepared
+from gpuctx.summaries.margins import Margins
+from gpuctx.summaries.partition import Partition, partition_rows, partitions
+from gpuctx.summaries.sampling import SCANNED_ROOM, all_or_sample
+from gpuctx.summaries.splitting import by_decisions
+
+
+@dataclass(frozen=True)
+class Counts:
+    uncut: Partition  # with the column to split by; of the sample, if there is one
+    sampled: int | None  # rows
+    prepared: Prepared  # from `uncut`
+    examined: tuple[str, ...]
+    whole: Partition | None  # by the examined attributes, unless there is a sample
+    shown: Partition  # exact, by the selected attributes
+    margins: Margins  # exact, of the examined attributes, by the decisions as `shown` has them
+
+    @classmethod
+    def of(
+        cls, context: Context, outcome: Any, attributes: Sequence[str] | None, split_by: str | None
+    ) -> "Counts":
+        automatic, asked = attributes is None, context.select(attributes).attributes
+        cut = with_cut_decisions(context)
+        context = context if cut is context or _is_a_value(outcome, context) else cut
+        apart = [split_by] if split_by and split_by not in asked else []
+        uncut, sampled = all_or_sample(
+            rows_of(context.select(None if automatic else [*asked, *apart]))
+        )
+        prepared = Prepared.of(uncut.select(asked if apart else None), cut_ids=not automatic)
+        if sampled or not automatic:  # what is constant in a sample need not be so
+            prepared = replace(prepared, constants=())
+        classes = prepared.informative
+        examined = classes.attributes
+        selected = selection_of(classes) if automatic and context.decisions else examined
+        if not sampled:
+            shown = classes.select(selected if selected != examined else None)
+            return cls(uncut, None, prepared, examined, classes, shown, classes.margins)
+        rows = rows_of(with_cuts(context, classes.cuts).select(examined))
+        subsets = [[examined.index(name) for name in selected] if context.decisions else []]
+        found = partitions(rows, subsets + [[at] for at in range(len(examined))])
+        shown, *singles = (by_decisions(one, range(len(one.decisions))) for one in found)
+        margins = Margins.joined([one.margins for one in singles]) if singles else shown.margins
+        return cls(uncut, sampled, prepared, examined, None, shown, margins)
+
+
+def count_classes(context: Context) -> int | None:
+    """Return the number of distinct rows, or None if they do not fit in memory."""
+    rows = rows_of(context)
+    try:
+        return len(partition_rows(rows, False, SCANNED_ROOM if rows.stream else None))
+    except TooManyClassesError:
+        return None
+
+
+def _is_a_value(outcome: Any, context: Context) -> bool:
+    """Whether the outcome is one of the uncut decision's, which then must stay uncut."""
+    if outcome is None:
+        return False
+    try:
+        partition_rows(rows_of(context.select(()))).events.find(outcome)
+    except InputError:
+        return False
+    return True

@@ -1,0 +1,70 @@
+"""Running tasks on a Dask cluster."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from gpuctx.errors import InputError
+from gpuctx.progress import progress
+
+CONNECT_SECONDS = 10
+
+
+def _distributed() -> Any:
+    try:
+        import distributed
+    except ImportError as error:
+        raise InputError("running on a cluster needs Dask; install gpuctx[dask]") from error
+    return distributed
+
+
+@contextlib.contextmanager
+def connected(address: str) -> Iterator[Any]:
+    distributed = _distributed()
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"cannot reach a Dask scheduler at {address} ({error}); start one, or leave out --scheduler"
+        ) from error
+    with client:
+        yield client
+
+
+def check_client(client: Any) -> None:
+    if not isinstance(client, _distributed().Client):
+        raise InputError(f"client must be a distributed.Client, not {type(client).__name__}")
+    if client.status != "running":
+        raise InputError(f"the Dask client is {client.status}; connect it to a scheduler")
+
+
+def compute(client: Any, result: Any, steps: Sequence[Any], task: str) -> Any:
+    """Return a delayed result, showing progress through the delayed steps that it is made of.
+
+    Every task is a pure function of its input, so Dask simply redoes what a lost worker held.
+    """
+    import dask
+
+    distributed = _distributed()
+    check_client(client)
+    *markers, final = futures = client.compute([*(dask.delayed(_forget)(s) for s in steps), result])
+    try:
+        with progress(task, len(markers)) as advance:
+            for marker in distributed.as_completed(markers, loop=client.loop):
+                marker.result()
+                advance(1)
+        return final.result()
+    except distributed.KilledWorker as error:
+        raise InputError(
+            "the same task killed several Dask workers, most likely by its memory; "
+            "give them more, or use fewer attributes"
+        ) from error
+    except distributed.client.FutureCancelledError as error:
+        raise InputError(f"the Dask scheduler was lost: {error}") from error
+    finally:
+        if client.status == "running":
+            client.cancel(futures)
+
+
+def _forget(_: object) -> None:
+    """Mark a step as done, without keeping its result."""

@@ -1,0 +1,103 @@
+"""Making a context from files that are read again for each pass."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from gpuctx.cluster import check_client
+from gpuctx.context.context import Context, rows_of
+from gpuctx.context.reading import Paths, context_of, expanded, inputs_of, naming_files, read_inputs
+from gpuctx.context.sources import Source, source_of
+from gpuctx.context.streaming import Stream
+from gpuctx.readers import ROW_NAME_HEADINGS, format_of, names_rows
+from gpuctx.readers.inputs import Input, Options
+from gpuctx.readers.parts import PARTS
+
+LARGE_FROM_BYTES = 2**28
+EXPANSION = 8  # of compressed text, about
+
+
+def scan(
+    paths: Paths,
+    decision: Any = None,
+    *,
+    format: str | None = None,
+    header: bool | None = None,
+    separator: str | None = None,
+    encoding: str = "utf-8",
+    sheet: str | int | None = None,
+    decimal: str | None = None,
+    names: Sequence[str] | None = None,
+    client: Any = None,
+    **options: Any,
+) -> Context:
+    """Like `read`, but the rows of CSV, Parquet and .npy files are never all in memory.
+
+    Other formats, and streams, are read whole. With a Dask `client`, its workers read the files,
+    which they must see at the same paths.
+    """
+    files, how = (
+        inputs_of(paths, options),
+        Options(format, header, separator, encoding, decimal, sheet),
+    )
+    if client is not None:
+        check_client(client)
+    if not _can_scan(files, how):
+        return read_inputs(files, how, decision, names, options)
+    parts, empty = PARTS[format_of(files, how)](
+        [Input(file.path.absolute()) for file in files], how
+    )
+    headings = empty.column_names if isinstance(empty, pa.Table) else []
+    with naming_files(files, how):
+        source = source_of(empty, names)
+        stream = Stream(
+            parts, dict(zip(source.names, source_of(empty).names, strict=True)), client=client
+        )
+        named = bool(headings) and headings[0] in ROW_NAME_HEADINGS and _names_rows(source, stream)
+        source = replace(source, has_row_names=named, stream=stream)
+        context = context_of(source, decision, decimal=decimal, **options)
+    rows = rows_of(context)
+    context.notes = tuple(
+        dict.fromkeys([*(n for part in rows.stream.parts for n in part.notes), *context.notes])
+    )
+    unnamed = {name for name, heading in zip(source.names, headings, strict=False) if not heading}
+    void = {name for name, reading in rows.readings.items() if name in unnamed and reading.is_empty}
+    return context.select(
+        [name for name in context.attributes if name not in void] if void else None
+    )
+
+
+def _can_scan(files: Sequence[Input], how: Options) -> bool:
+    kind = format_of(files, how)
+    return kind in PARTS and all(
+        f.content is None and (kind == "csv" or not f.is_compressed) for f in files
+    )
+
+
+def _names_rows(source: Source, stream: Stream) -> bool:
+    """Go by the first piece, since to check every name would take as much memory as the rows."""
+    for at in range(len(stream.parts)):
+        for piece in stream.sources(at, source.names[:1]):
+            with contextlib.suppress(pa.ArrowException):
+                return names_rows("", piece.first_as_text())
+    return False
+
+
+def is_large(paths: Sequence[Path], format: str | None) -> bool:
+    """Whether files would take so much memory that they had better be scanned."""
+    files = [Input(path) for given in paths for path in expanded(given) if path.is_file()]
+    if not files or not _can_scan(files, how := Options(format)):
+        return False
+    if format_of(files, how) == "parquet":
+        parts, empty = PARTS["parquet"](files, how)
+        return bool(
+            8 * empty.num_columns * sum(part.length or 0 for part in parts) >= LARGE_FROM_BYTES
+        )
+    return (
+        sum(f.path.stat().st_size * (EXPANSION if f.is_compressed else 1) for f in files)
+        >= LARGE_FROM_BYTES
+    )

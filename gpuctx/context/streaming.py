@@ -1,0 +1,149 @@
+"""Rows that are never all in memory: each pass reads them again, a piece at a time."""
+
+import copy
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+from gpuctx import cluster
+from gpuctx.context.columns import ArrowColumn, Columns, CutColumn, names_of
+from gpuctx.context.rows import Rows
+from gpuctx.context.sources import Source, source_of
+from gpuctx.context.typing import encoded_if_repeating, is_text_column, typed
+from gpuctx.context.weights import check_weights
+from gpuctx.errors import InputError
+from gpuctx.progress import progress
+from gpuctx.readers.cells import Conventions
+from gpuctx.readers.fitting import Fit, Reading
+
+
+class Part(Protocol):
+    """Rows that can be read apart from the others, here or by a worker."""
+
+    length: int | None
+
+    @property
+    def notes(self) -> tuple[str, ...]: ...
+
+    def pieces(self, columns: Sequence[str], *chunk: Any) -> Iterator[Any]: ...
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Parts in order. A context holds columns with no rows, and finds theirs in each piece by name."""
+
+    parts: Sequence[Part]
+    stored_names: Mapping[str, str]  # what the parts call each column
+    conventions: Conventions = field(default_factory=Conventions)
+    readings: Mapping[str, Reading] = field(default_factory=dict)
+    chunks: Sequence[Any] = ()  # of a Dask collection, one for each part
+    start: int = 0
+    client: Any = None
+
+    @property
+    def length(self) -> int:
+        return sum(part.length or 0 for part in self.parts)
+
+    def sources(self, part: int, names: Sequence[str]) -> Iterator[Source]:
+        shown = {stored: name for name, stored in self.stored_names.items()}
+        wanted = [self.stored_names[name] for name in dict.fromkeys(names)]
+        for piece in self.parts[part].pieces(wanted, *self.chunks[part : part + 1]):
+            if (source := source_of(piece, row_names=False)).length:
+                yield source.renamed([shown[stored] for stored in source.names])
+
+    def pieces(self, rows: Rows) -> Iterator[Rows]:
+        """Yield the rows in memory, a piece at a time."""
+        sections = rows.attributes, rows.decisions, (rows.weights,) if rows.weights else ()
+        start = self.start
+        for at, part in enumerate(self.parts):
+            end = start + (part.length or 0)
+            for source in self.sources(at, names_of([g for groups in sections for g in groups])):
+                attributes, decisions, weights = self._found_in(source, sections)
+                for column in weights:
+                    check_weights(column, start)
+                yield replace(
+                    rows, attributes=attributes, decisions=decisions, weights=next(iter(weights), None),
+                    length=source.length, start=start, stream=None,
+                )  # fmt: skip
+                start += source.length
+            if start != end:
+                raise InputError("the input has changed since it was first read; scan it again")
+
+    def _found_in(
+        self, source: Source, sections: Sequence[Sequence[Columns]]
+    ) -> list[tuple[Columns, ...]]:
+        position = {name: index for index, name in enumerate(source.names)}
+
+        def found(group: Columns) -> tuple[Columns, ...]:
+            uncut = group.source if isinstance(group, CutColumn) else group
+            own = source.take([position[name] for name in group.names])
+            return tuple(replace(g, nominal=True) if uncut.nominal else g for g in own)
+
+        given = [found(group) for groups in sections for group in groups]
+        read = iter(typed(given, self.conventions, self.readings, set(position))[0])
+        return [
+            tuple(
+                replace(group, source=own) if isinstance(group, CutColumn) else own  # type: ignore[arg-type]
+                for group in groups
+                for own in next(read)
+            )
+            for groups in sections
+        ]
+
+    def separately(self) -> Iterator["Stream"]:
+        starts = itertools.accumulate((part.length or 0 for part in self.parts), initial=self.start)
+        for at, (part, start) in enumerate(zip(self.parts, starts, strict=False)):
+            yield replace(
+                self, parts=[part], chunks=self.chunks[at : at + 1], start=start, client=None
+            )
+
+    def tasks(self, function: Callable[["Stream"], Any]) -> list[Any]:
+        """Return a delayed call for each part, whose worker reads the part or computes its chunk."""
+        import dask
+
+        def run(stream: Stream, *chunks: Any) -> Any:
+            return function(replace(stream, chunks=chunks))
+
+        return [
+            dask.delayed(
+                functools.partial(run, replace(one, chunks=())), name="gpuctx", traverse=False
+            )(*one.chunks)
+            for one in self.separately()
+        ]
+
+    def surveyed(self, fits: Mapping[str, Fit]) -> "Stream":
+        """Show the fits every cell that they need, and return parts whose lengths are known."""
+        survey = functools.partial(_survey, fits=fits)
+        found: Iterable[tuple[Part, dict[str, Fit]]] = map(survey, self.separately())
+        if self.client is not None:
+            import dask
+
+            steps = self.tasks(survey)
+            found = cluster.compute(self.client, dask.delayed(list)(steps), steps, "Reading")
+        parts = []
+        for part, seen in found:
+            parts.append(part)
+            for name, fit in seen.items():
+                fits[name].join(fit)
+        return replace(self, parts=parts)
+
+
+def _survey(stream: Stream, fits: Mapping[str, Fit]) -> tuple[Part, dict[str, Fit]]:
+    """Return a stream's one part with its length, and what its text allows."""
+    part, length = copy.copy(stream.parts[0]), 0
+    unsettled = copy.deepcopy({name: fit for name, fit in fits.items() if fit.kinds})
+    if unsettled or part.length is None:
+        with progress("Reading", part.length) as advance:
+            for source in replace(stream, parts=[part]).sources(0, list(unsettled)):
+                length += source.length
+                advance(source.length)
+                for name, fit in unsettled.items():
+                    (column,) = source.take([source.names.index(name)])
+                    if fit.kinds and isinstance(column, ArrowColumn) and is_text_column(column):
+                        fit.see(encoded_if_repeating(column.values))
+                if part.length is not None and not any(fit.kinds for fit in unsettled.values()):
+                    break
+    part.length = length if part.length is None else part.length
+    return part, unsettled
