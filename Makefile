@@ -10,7 +10,7 @@ EXTRA_STAMPS := $(addprefix $(VENV)/.has-,$(subst $(comma), ,$(EXTRAS)))
 .PHONY: demo test lint bench
 
 demo: $(VENV)/.installed $(EXTRA_STAMPS)
-	$(VENV)/bin/gpuctx analyze examples/titanic.csv --decision survived --weights people
+	$(VENV)/bin/gpuctx analyze examples/titanic.csv --decision survived --weights people --html report.html
 
 test: $(VENV)/.has-test $(EXTRA_STAMPS)
 	$(VENV)/bin/python -m pytest -n auto --maxprocesses 8 -q $(ARGS)

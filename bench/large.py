@@ -27,7 +27,8 @@ SPARSE = """
 from scipy import sparse
 generator, rows = np.random.default_rng(0), 10**6
 columns = np.sort(generator.integers(0, 1991, (rows, 10), np.int32)) + np.arange(10, dtype=np.int32)
-matrix = sparse.csr_array((np.ones(10 * rows), columns.ravel(), np.arange(rows + 1, dtype=np.int32) * 10))
+starts = np.arange(rows + 1, dtype=np.int32) * 10
+matrix = sparse.csr_array((np.ones(10 * rows), columns.ravel(), starts))
 decision = generator.random(rows) < 0.2 + 0.5 * (columns[:, 0] < 20)
 """
 
@@ -57,13 +58,17 @@ def large() -> Iterator[str]:
             yield _measured(
                 f"`partition` of {copies * FILE_ROWS:,} × 12 scanned from Parquet, 10⁵ classes",
                 f"found = gx.partition(gx.scan([{path!r}] * {copies}, 'd', backend='cpu'))\n"
-                f"assert (found.sizes.sum(), found.counts.sum()) == {copies * FILE_ROWS, copies * hits}",
+                "assert (found.sizes.sum(), "
+                f"found.counts.sum()) == {copies * FILE_ROWS, copies * hits}",
             )
         for kind, file in (
             ("the same", path),
             ("the same with a real number, so all distinct", real),
         ):
-            work = f"assert gx.analyze(gx.scan([{file!r}] * 10, 'd', backend='cpu')).selected == ('c0',)"
+            work = (
+                f"assert gx.analyze(gx.scan([{file!r}] * 10, 'd', "
+                "backend='cpu')).selected == ('c0',)"
+            )
             yield _measured(f"`analyze` of 10⁸ rows of {kind}", work)
     yield _measured(
         "`analyze` of a sparse 10⁶ × 2,000 matrix with ten entries a row, the matrix included",
@@ -85,7 +90,10 @@ def _on_gpu() -> Iterator[str]:
         lambda: gx.partition(gx.Context.from_packed(bits, 64, decision)), gpu(), 5
     )
     assert (len(found), found.count) == (10**5, 10**9)
-    yield f"| `partition` of 10⁹ × 64 packed bits on the GPU, 10⁵ classes; target 0.2 s | {seconds:.3f} | |"
+    yield (
+        "| `partition` of 10⁹ × 64 packed bits on the GPU, 10⁵ classes; "
+        f"target 0.2 s | {seconds:.3f} | |"
+    )
     bits, decision = bits.get(), decision.get()
     del words, found
     pool.free_all_blocks()

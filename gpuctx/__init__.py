@@ -1,5 +1,6 @@
 """Which attributes of a table bear on a decision, and how strongly? On the CPU or a GPU."""
 
+from gpuctx import plot
 from gpuctx.analysis.importance import importance
 from gpuctx.analysis.simplify import Simplification, simplify
 from gpuctx.bayes.derivation import extent, intent
@@ -30,8 +31,7 @@ from gpuctx.summaries.loading import load
 from gpuctx.summaries.moments import Moments, moments
 from gpuctx.summaries.partition import Partition, partition
 from gpuctx.table import Table
-
-__version__ = "0.2.0"
+from gpuctx.version import __version__
 
 __all__ = [
     "PCA",
@@ -49,6 +49,7 @@ __all__ = [
     "Rule",
     "Simplification",
     "Table",
+    "__version__",
     "all_of",
     "analyze",
     "any_of",
@@ -71,6 +72,7 @@ __all__ = [
     "negate",
     "partition",
     "pca",
+    "plot",
     "posterior",
     "read",
     "reduct",

@@ -89,7 +89,7 @@ def is_array(value: object) -> bool:
 
 
 def adopted(value: Any) -> Any:
-    """Return a DLPack tensor as a NumPy or CuPy array over the same memory, and all else as it is."""
+    """Return a DLPack tensor as a NumPy or CuPy array over the same memory; all else as it is."""
     kind = type(value)
     is_foreign = hasattr(kind, "__dlpack_device__") and not hasattr(kind, "__arrow_c_array__")
     if not is_foreign or (is_array(value) and not kind.__module__.startswith("jax")):
@@ -162,9 +162,10 @@ def gpu() -> Place:
     return place_of(cupy.empty(0))
 
 
-def is_out_of_gpu_memory(error: MemoryError) -> bool:
-    """CuPy's own kind of error is told by its name, so that it need not be imported."""
-    return type(error).__name__ == "OutOfMemoryError"
+def is_out_of_gpu_memory(error: Exception) -> bool:
+    """CuPy's errors are told by their names, so that it need not be imported."""
+    statuses = "cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY", "STATUS_ALLOC_FAILED"
+    return type(error).__name__ == "OutOfMemoryError" or any(s in str(error) for s in statuses)
 
 
 def release_gpu_memory() -> None:

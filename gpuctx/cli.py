@@ -7,6 +7,7 @@ import functools
 import inspect
 import os
 import platform
+import shlex
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -142,9 +143,12 @@ def _warn(message: str) -> None:
     print(f"gpuctx: {printable(message)}", file=sys.stderr)
 
 
-def _check_output(output: Path | None, suffixes: Sequence[str], files: list[Path]) -> None:
+def _check_output(output: Path | None, suffixes: Sequence[str] | None, files: list[Path]) -> None:
     if output is not None:
-        suffix_among(output, suffixes)
+        if suffixes:
+            suffix_among(output, suffixes)
+        if not output.absolute().parent.is_dir():  # said now, and not after a long analysis
+            raise InputError(f"cannot write {output}: there is no folder {output.parent}")
         inputs = (path for file in files for path in expanded(file))
         if output.exists() and any(path.exists() and path.samefile(output) for path in inputs):
             raise InputError(f"{output} is an input; name another file to write")
@@ -176,11 +180,18 @@ def analyze(
         _option(help="Hold out this column's last values, not random rows.", metavar="NAME"),
     ] = None,
     json: Json = False,
+    html: Annotated[Path | None, _option(help="Also write the full report, as one page.")] = None,
 ) -> None:
-    """Report which attributes matter, the strongest evidence and what is redundant."""
+    """Report which attributes matter, the strongest evidence and what is redundant.
+
+    For example: gpuctx analyze passengers.csv --decision survived --html report.html
+    """
+    _check_output(html, None, files)
     analysis = gx.analyze(
         reading.read(files), outcome, attributes=_names(attributes), split_by=split_by
     )
+    if html is not None:
+        dataclasses.replace(analysis, call=shlex.join(["gpuctx", *sys.argv[1:]])).to_html(html)
     print(analysis.to_json() if json else analysis)
 
 

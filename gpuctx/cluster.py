@@ -1,6 +1,7 @@
 """Running tasks on a Dask cluster."""
 
 import contextlib
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -22,10 +23,12 @@ def _distributed() -> Any:
 def connected(address: str) -> Iterator[Any]:
     distributed = _distributed()
     try:
+        distributed.comm.addressing.get_address_host_port(address)
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"cannot reach a Dask scheduler at {address} ({error}); start one, or leave out --scheduler"
+            f"cannot reach a Dask scheduler at {address} ({error}); start one, "
+            "or leave out --scheduler"
         ) from error
     with client:
         yield client
@@ -42,11 +45,16 @@ def compute(client: Any, result: Any, steps: Sequence[Any], task: str) -> Any:
     """Return a delayed result, showing progress through the delayed steps that it is made of.
 
     Every task is a pure function of its input, so Dask simply redoes what a lost worker held.
+    With no client, Dask's own scheduler runs them.
     """
     import dask
 
+    if client is None:
+        return dask.compute(result)[0]
     distributed = _distributed()
     check_client(client)
+    if not client.nthreads():
+        warnings.warn("the Dask scheduler has no workers yet; waiting for one", stacklevel=2)
     *markers, final = futures = client.compute([*(dask.delayed(_forget)(s) for s in steps), result])
     try:
         with progress(task, len(markers)) as advance:

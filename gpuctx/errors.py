@@ -15,10 +15,15 @@ class TooManyClassesError(InputError):
     """The distinct rows do not fit in memory."""
 
 
+def clipped(text: str, longest: int) -> str:
+    """Take out the middle of a long text, since long names often differ only at their ends."""
+    if len(text) <= longest:
+        return text
+    return f"{text[: longest - longest // 3 - 1]}…{text[-(longest // 3) :]}"
+
+
 def listing(items: Iterable[object], most: int = 30, longest: int = 60) -> str:
     """Return the first `most` items, joined by commas, and how many more there are."""
     texts = [str(item) for item in items]
-    shown = ", ".join(
-        text if len(text) <= longest else text[: longest - 1] + "…" for text in texts[:most]
-    )
+    shown = ", ".join(clipped(text, longest) for text in texts[:most])
     return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"

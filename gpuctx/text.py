@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from gpuctx.errors import clipped
+
 MISSING = "?"
 LONGEST_CELL = 200
 
@@ -47,7 +49,31 @@ def is_number(value: object) -> bool:
 
 def cell(value: object) -> str:
     text = number(value) if is_number(value) else printable(label(value))  # type: ignore[arg-type]
-    return text if len(text) <= LONGEST_CELL else text[: LONGEST_CELL - 1] + "…"
+    return clipped(text, LONGEST_CELL)
+
+
+def share(value: float) -> str:
+    return f"{value:.1%}" if value >= 0.001 or not value else f"{100 * value:.2g}%"
+
+
+def shortened(text: str, width: int) -> str:
+    """Return printable text, clipped to a width in which a Chinese character takes two cells."""
+    from rich.cells import cell_len, set_cell_size
+
+    text = printable(text if len(text) <= 4 * width else text[: 2 * width] + text[-2 * width :])
+    if cell_len(text) <= width:
+        return text
+    end = set_cell_size(text[::-1], width // 3).rstrip()[::-1]
+    return f"{set_cell_size(text, width - width // 3 - 1).rstrip()}…{end}"
+
+
+def wrapped(text: str, width: int, bullet: str = "") -> str:
+    """Fill lines to a width in a terminal's cells, of which a Chinese character takes two."""
+    from rich.console import Console
+    from rich.text import Text
+
+    lines = Text(printable(text)).wrap(Console(file=io.StringIO()), width - len(bullet))
+    return bullet + f"\n{' ' * len(bullet)}".join(line.plain.rstrip() for line in lines)
 
 
 def grid(header: Sequence[str], rows: Iterable[Sequence[Any]], width: int = 80) -> str:
@@ -59,7 +85,7 @@ def grid(header: Sequence[str], rows: Iterable[Sequence[Any]], width: int = 80) 
     rows = list(rows)
     table = Table(box=None, pad_edge=False, padding=(0, 1))
     for position, name in enumerate(header):
-        numeric = all(is_number(row[position]) for row in rows)
+        numeric = all(is_number(row[position]) or row[position] == "" for row in rows)
         table.add_column(
             Text(printable(name)),
             justify="right" if numeric else "left",

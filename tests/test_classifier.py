@@ -81,15 +81,35 @@ def test_codes_read_as_numbers_match_their_text():
 
 @pytest.mark.parametrize(
     ("known", "new"),
-    [(["2.0", "unknown"], "2.0"), (["TRUE", "maybe"], "TRUE"), (["x", ""], "x"), (["", "x"], ""),
-     (["Yes", "No"], "yes"), (["01/02/2020", "25/02/2020"], "01/02/2020"), (["1,500", "2,5"], "1,500")],
-)  # fmt: skip
+    [
+        (["2.0", "unknown"], "2.0"),
+        (["TRUE", "maybe"], "TRUE"),
+        (["x", ""], "x"),
+        (["", "x"], ""),
+        (["Yes", "No"], "yes"),
+        (["01/02/2020", "25/02/2020"], "01/02/2020"),
+        (["1,500", "2,5"], "1,500"),
+    ],
+)
 def test_a_new_row_alone_is_read_as_its_column_was(tmp_path, known, new):
     fitted = gx.classifier(gx.Context({"a": known * 20}, [1, 0] * 20))
     expected = fitted.predict_proba({"a": known[:1]})[0, 0]
     (path := tmp_path / "new.csv").write_text(f"a;b\n{new};0,5\n")
     for rows in {"a": [new]}, gx.read(path):
         assert fitted.predict_proba(rows)[0, 0] == expected > 0.9
+
+
+def test_new_rows_keep_the_conventions_of_the_old():
+    def chance(known, new, **options):
+        return gx.classifier(gx.Context({"a": known * 20}, [1, 0] * 20, **options)).predict_proba(
+            new
+        )[0, 0]
+
+    assert chance([-999.0, 1], {"a": [-999]}, missing=-999) > 0.9
+    assert chance(["", "x"], {"a": [np.nan]}) > 0.9
+    assert chance(["1", "9"], {"a": ["1.0", "1.5"]}) > 0.9
+    with pytest.raises(gx.InputError, match="other decimal mark"):
+        chance(["1.200", "2,5"], gx.Context({"a": ["1.200"]}))
 
 
 @pytest.mark.parametrize(("rows", "width"), [(400, 1000), (100, 60)])

@@ -167,7 +167,11 @@ def test_a_full_standard_output(titanic):
 
 def test_bad_outputs(run, tmp_path):
     (path := tmp_path / "in.csv").write_text("a,d\n1,x\n")
-    for name, message in ("in.csv", "is an input"), ("o.txt", ".parquet"), ("no/o.csv", "No such"):
+    for name, message in (
+        ("in.csv", "is an input"),
+        ("o.txt", ".parquet"),
+        ("no/o.csv", "no folder"),
+    ):
         status, _, err = run("evidence", path, "--decision", "d", "--output", tmp_path / name)
         assert (status, message in err) == (2, True)
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "a,d\n1,x\n")

@@ -72,6 +72,11 @@ def test_collections(client, remote):
             gx.Context(chunked[chunked[:, 1] > 0], "v", names=list("vwxyz")),
             gx.Context(matrix[matrix[:, 1] > 0], "v", names=list("vwxyz")),
         ),
+        (
+            gx.Context(dd.from_pandas(frame.astype({"k": "category"}), 3), "flag"),
+            gx.Context(frame.astype({"k": "category"}), "flag"),
+        ),
+        (gx.Context(chunked, frame["answer"]), gx.Context(matrix, frame["answer"])),
     ]
     for found, expected in pairs:
         assert counts_of(gx.partition(found, client=client)) == counts_of(expected)
@@ -111,7 +116,7 @@ def test_bad_input(client, tmp_path, monkeypatch):
     (tmp_path / "3.parquet").unlink()
     with pytest.raises(gx.InputError, match=r"3\.parquet: No such file"):
         gx.partition(scanned, client=client)
-    with pytest.raises(gx.InputError, match="must be a distributed.Client"):
+    with pytest.raises(gx.InputError, match=r"must be a distributed\.Client"):
         gx.partition(scanned, client="tcp://127.0.0.1:1")
     with pytest.raises(gx.InputError, match="has 3 values, but the table has 4 rows"):
         gx.Context(da.ones((4, 2)), np.arange(3))

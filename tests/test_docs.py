@@ -21,6 +21,30 @@ def test_snippets(code, monkeypatch):
     exec(code, {})
 
 
-def test_the_example(capsys):
-    runpy.run_path(str(ROOT / "examples" / "titanic.py"))
-    assert "odds of survival by 5.72" in capsys.readouterr().out
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("titanic", "odds of survival by 5.72"),
+        ("expert_network", "The probability of flu is 0.46"),
+        ("simplification", "fahrenheit = 1.8·celsius + 32"),
+        ("large_context", "IF flag3 = true AND flag8 = true THEN fault"),
+        ("cpu_against_gpu", "for 1,000 classes"),
+    ],
+)
+def test_examples(name, expected, capsys, monkeypatch):
+    monkeypatch.setattr("sys.argv", [name, "20000"])
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+    assert expected in capsys.readouterr().out
+
+
+def test_links_lead_somewhere():
+    for page in ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md"):
+        for name, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text("utf-8")):
+            target = page.parent / name if name else page
+            assert target.exists(), (page, name)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+                assert anchor in [title.lower().replace(" ", "-") for title in titles], (
+                    page,
+                    anchor,
+                )

@@ -66,6 +66,8 @@ def test_arff(saved, text):
     table = gx.attribute_evidence(context.select("out look"))
     assert table["value"].tolist() == ["sunny", "rain, or hail", "?"]
     assert table["hits"].tolist() == [1, 1, 0]
+    table = gx.attribute_evidence(gx.read(saved(text, "weather.arff"), "windy", missing="sunny"))
+    assert table["value"].tolist()[:3] == ["rain, or hail", "?", None]
 
 
 def test_cxt(saved):
@@ -117,7 +119,8 @@ def test_baskets(saved):
         ("a.baskets", "\n", "no rows"),
         (
             "a.npy",
-            b"\x93NUMPY\x01\x00\x40\x00{'descr':'<f8','fortran_order':False,'shape':(9999999999,9)}    ",
+            b"\x93NUMPY\x01\x00\x40\x00"
+            b"{'descr':'<f8','fortran_order':False,'shape':(9999999999,9)}    ",
             "holds 0",
         ),
     ],
@@ -152,7 +155,7 @@ def test_sheets(tmp_path, suffix):
     )
     assert gx.read(path, sheet="more").shape == gx.read(path, sheet=2).shape == (2, 4)
     with pytest.raises(
-        gx.InputError, match="unknown sheet 'Less'; choose from: Empty, Data, More$"
+        gx.InputError, match=r"unknown sheet 'Less'; choose from: Empty, Data, More$"
     ):
         gx.read(path, sheet="Less")
 
@@ -255,6 +258,22 @@ def test_a_saved_context_is_the_same_context(tmp_path, block_rows, suffix):
     assert (again.shape, gx.partition(again).left_out) == ((3, 4), 5)
 
 
+def test_saving_keeps_labels_and_rows_of_gaps(tmp_path):
+    labels = gx.Context({"a": ["1.10", "1.1"], "b": [2, 3]}, [0, 1], nominal=["a", "b"])
+    labels.save(tmp_path / "t.parquet")
+    assert gx.covariance(gx.read(tmp_path / "t.parquet", "decision")).columns == (
+        "a=1.1",
+        "a=1.10",
+        "b=2",
+        "b=3",
+    )
+    gx.Context({"t": np.array([1, "NaT"], "M8[ns]"), "k": ["u", None]}).save(tmp_path / "t.csv")
+    assert [(c.kind, c.missing) for c in gx.analyze(gx.read(tmp_path / "t.csv")).columns] == [
+        ("date", 1),
+        ("nominal", 1),
+    ]
+
+
 def test_cxt_scales_labels_and_repeats_weighted_rows(tmp_path):
     gx.Context({"a": [1, 0], "k": ["x\ny", None]}, [0, 0], weights=[2, 1]).save(tmp_path / "t.cxt")
     lines = (tmp_path / "t.cxt").read_text().splitlines()
@@ -323,9 +342,15 @@ def test_mushrooms_give_the_same_evidence_from_everywhere(shared, tmp_path):
     frame.to_feather(tmp_path / "m.feather")
     frame.to_excel(tmp_path / "m.xlsx", index=False)
     frames = [
-        frame, frame.astype(object), frame.astype("category"), frame.convert_dtypes(), pa.table(frame),
-        pl.read_csv(path), pl.read_csv(path).cast(pl.Categorical), duckdb.read_csv(str(path), all_varchar=True),
-    ]  # fmt: skip
+        frame,
+        frame.astype(object),
+        frame.astype("category"),
+        frame.convert_dtypes(),
+        pa.table(frame),
+        pl.read_csv(path),
+        pl.read_csv(path).cast(pl.Categorical),
+        duckdb.read_csv(str(path), all_varchar=True),
+    ]
     arff_names = [*frame.columns[1:], "type"]
     contexts = [
         *(gx.Context(one, "type") for one in frames),

@@ -155,8 +155,9 @@ def test_types(saved, cells, options, expected):
         ("a,d\nkg,1\n1,1\n2,0\n3,1\n", "'a' is read as text, because 'kg' is not a number"),
         ("a,d\n$5,1\n$7,0\n", "because '$5' is not a number"),
         ("a,d\n" + "1,1\n2,0\n" * 900 + "#DIV/0!,1\n", "because '#DIV/0!' is not a number"),
+        ("a;d\n1.234;1\n980;0\n", "The point in '1.234' is read as decimal"),
         ("a,d\nb,1\nTotal,1\n", "The last row has 'Total'"),
-        ("Sales\na,d\nb,1\n", "Skipped what stands above the header, from 'Sales'"),
+        ("Sales\na,d\nb,1\n", "Skipped 1 row above the header, from 'Sales'"),
     ],
     ids=lambda value: value[:20],
 )
@@ -179,6 +180,62 @@ def test_row_names_are_shown_in_results(saved, heading):
         assert context.attributes == ("a",) and context.objects.tolist() == ["frog", "toad", "newt"]
         assert gx.evidence(context)["first_object"].tolist() == ["frog", "newt"]
         assert gx.intent(context, ["frog", "toad"]) == ("a",)
+
+
+@pytest.mark.parametrize(
+    ("content", "attributes", "rows"),
+    [
+        ("name,grade,\nann,a,\nbob,b,\n\ncy,c,late\ndi,d,\n", "name grade a2", 4),
+        ("answer,\nyes,\nno,\nyes,check\nno,\nyes,\nno,\n", "answer a1", 6),
+        ("name,\nann,1\nbob,2\n", "name a1", 2),
+        ("GDP,,\n\n,2019,2020\nUK,1,2\nFR,3,4\n", "2019 2020", 2),
+        ("Sales by region, 2024\nregion,q1,q2\nnorth,up,down\n", "region q1 q2", 1),
+        ("Exported:,2024-01-01,,,\na,b,c,d,e\n1,2,3,4,5\n", "a b c d e", 1),
+        ("a,b\nx,\n,\n\n,x\n", "a b", 3),
+    ],
+)
+def test_no_row_of_data_is_taken_for_a_title_or_a_blank(saved, content, attributes, rows):
+    context = gx.read(saved(content))
+    assert (" ".join(context.attributes), context.shape[0]) == (attributes, rows)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "agaricus-lepiota.data",
+        "zoo.data",
+        "tic-tac-toe.data",
+        "house-votes-84.data",
+        "lung-cancer.data",
+        "breast-cancer-wisconsin.data",
+        "breast-cancer.csv",
+        "abalone.csv",
+        "iris.data",
+        "wine.data",
+        "car.data",
+    ],
+)
+def test_real_files_with_no_header_are_known(shared, name):
+    with pytest.raises(gx.InputError, match="--no-header"):
+        gx.read(shared(f"tables/{name}"))
+
+
+def test_dataframes_follow_the_same_rules():
+    def levels(column, **options):
+        return [
+            value for value, _, _ in values(gx.Context({"x": column}, [1] * len(column), **options))
+        ]
+
+    assert levels([30, "?", 41.5, pd.NA]) == [30, 41.5, None]
+    assert levels([dt.date(2020, 1, 1), 5]) == ["2020-01-01", "5"]
+    moments = [dt.datetime(2020, 1, 1), dt.datetime(2020, 1, 1, 5)]
+    assert levels([moments[0].date(), moments[1]]) == moments
+    assert levels(pd.Categorical(["true", "false"], ["unknown", "true", "false"])) == [False, True]
+    assert levels(pd.Categorical([1, -999]), missing=-999) == [1, None]
+    assert levels([dt.date(1900, 1, 1)], missing="1900-01-01") == [None]
+    assert gx.Context(
+        pa.Table.from_pandas(pd.DataFrame({"a": [1, 2, 3]}, [5, 1, 2]))
+    ).attributes == ("a",)
 
 
 def test_headings(saved):
@@ -224,6 +281,11 @@ def test_the_type_fits_the_whole_column(saved, monkeypatch, last, expected):
             {},
             "looks like data, not column names: p, x, 1.5; pass --no-h",
         ),
+        ("ann,25,yes\nbob,30,no\ncy,22,yes\n", {}, "looks like data"),
+        ("5.1,3.5,1.4,2e-1\n4.9,3,1.4,0.2\n", {}, "looks like data"),
+        ("name,grade\nann,a\nbob,b\n\ncy,c,late\n", {}, "line 5: .* has 3 cells"),
+        ('a, b\n1, "x, y"\n', {}, "line 2: a space stands before a quote"),
+        ('a,b\n1,"x"\n2,"hello wor', {}, "line 3: a quote opens"),
         ("1 2 3\n2 5\n", {}, "--format baskets"),
         ("a,b\n" + "x" * 2**22 + "x,1\n", {}, "limit of 4 MiB"),
         ('a,b\n1,"x\n2,y\n3,z\n', {}, "line 2: a quote opens"),
@@ -234,7 +296,7 @@ def test_the_type_fits_the_whole_column(saved, monkeypatch, last, expected):
         (("a\n" * 9000 + "ö\n").encode("cp1252"), {}, "--encoding"),
         (CLEAN.encode("utf-16-le"), {}, "--encoding"),
         ('a\n"1,234"\n', {}, "'1,234' may be decimal .* --decimal"),
-        ("1,x\n2,y\n", {"decision": "d"}, "choose from: 1, x; .* --no-header"),
+        ("p,x\nq,y\n", {"decision": "d"}, "choose from: p, x; .* --no-header"),
         ("a,w\n1,0.5\n", {"weights": "w"}, "whole numbers"),
     ],
     ids=lambda value: ascii(value)[:30],

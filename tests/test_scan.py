@@ -60,12 +60,19 @@ def test_every_function_takes_a_scan(tmp_path, small_pieces, suffix):
             gx.regions(context, "a", attributes="k"),
         )
         return [
-            context.shape, context.outcomes, context.labels("k").tolist(), gx.reduct(context),
-            gx.extent(context, "k = u").tolist(), gx.discretize(context).cuts, gx.simplify(context).kept,
-            (tmp_path / "copy.csv").read_text(), str(gx.analyze(context, split_by="day")),
-            *map(repr, tables), fitted.predict(context).tolist(),
+            context.shape,
+            context.outcomes,
+            context.labels("k").tolist(),
+            gx.reduct(context),
+            gx.extent(context, "k = u").tolist(),
+            gx.discretize(context).cuts,
+            gx.simplify(context).kept,
+            (tmp_path / "copy.csv").read_text(),
+            str(gx.analyze(context, split_by="day")),
+            *map(repr, tables),
+            fitted.predict(context).tolist(),
             gx.pca(context).transform(context)[:, 0].round(8).tolist(),
-        ]  # fmt: skip
+        ]
 
     assert results(gx.scan(folder, "fate")) == results(gx.read(folder, "fate"))
 
@@ -90,6 +97,20 @@ def test_a_messy_file(tmp_path, small_pieces):
     path.write_text(path.read_text() + "\n1;2\n")
     with pytest.raises(gx.InputError, match=r"t\.csv: line 404: '1;2' has 2 cells"):
         gx.scan(path, "d")
+
+
+def test_labels_are_kept_apart_as_in_memory(tmp_path):
+    (tmp_path / "1.csv").write_text("k,d\nYes,1\nNo,0\n")
+    (tmp_path / "2.csv").write_text("k,d\nyes,1\nno,0\n")
+    assert len(gx.partition(gx.scan(tmp_path, "d"))) == 2
+    with pytest.warns(UserWarning, match="differ only in case"):
+        assert len(gx.partition(gx.scan(tmp_path, "d", nominal="k"))) == 4
+
+
+def test_ids_are_known_from_a_sample(little_memory):
+    generator = np.random.default_rng(0)
+    data = {"row": 7 * np.arange(40000), "order_no": generator.integers(0, 20000, 40000)}
+    assert gx.analyze(gx.Context(data, generator.random(40000) < 0.5)).ids == ("row",)
 
 
 def test_only_the_columns_and_passes_that_are_needed(tmp_path, monkeypatch):
@@ -149,7 +170,7 @@ def test_classes_that_do_not_fit(tmp_path, little_memory, small_pieces):
     frame.to_parquet(path := tmp_path / "t.parquet")
     reports = []
     for context in gx.Context(frame, "d"), gx.scan(path, "d"):
-        with pytest.raises(gx.InputError, match="do not fit in memory.*fewer attributes"):
+        with pytest.raises(gx.InputError, match=r"do not fit in memory.*fewer attributes"):
             gx.partition(context)
         assert gx.select_attributes(context) == ("x", "k")
         assert "seeded sample of 2,000 rows" in gx.discretize(context).notes[0]

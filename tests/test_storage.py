@@ -91,11 +91,22 @@ def test_yesterday_plus_today_is_a_recount(tmp_path):
 
 
 def test_a_day_with_no_labels_in_a_column():
-    days = {"k": [None, None], "x": [1, 2]}, {"k": ["a", None, "b"], "x": [3, 5, 4]}
+    days = {"k": [None, None], "x": [1, 2]}, {"k": ["a", None, "b"], "x": ["", "?", ""]}
     for first, second in days, days[::-1]:
         assert_same_moments(
             gx.moments(first) + gx.moments(second), {n: first[n] + second[n] for n in first}
         )
+
+
+def test_days_add_up_in_order_and_in_one_spelling(tmp_path):
+    def day(grades, answers):
+        return gx.Context({"g": pd.Categorical(grades, ["lo", "mid", "hi"])}, answers)
+
+    both = reloaded(gx.partition(day(["lo", "hi"], ["Yes", "No"])), tmp_path) + gx.partition(
+        day(["mid"], ["yes"])
+    )
+    assert gx.attribute_evidence(both, "Yes")["value"].tolist() == ["lo", "mid", "hi"]
+    assert both.outcomes == ("No", "Yes")
 
 
 def test_a_saved_partition_is_a_table_of_frequencies(tmp_path, titanic_file):

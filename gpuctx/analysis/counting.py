@@ -1,4 +1,4 @@
-"""The counts that an analysis rests on: all the classes or, if they are too many, enough of them."""
+"""The counts that an analysis rests on: all the classes or, if too many, enough of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from gpuctx.selection.discretize import with_cut_decisions
 from gpuctx.selection.preparation import Prepared
 from gpuctx.summaries.margins import Margins
 from gpuctx.summaries.partition import Partition, partition_rows, partitions
-from gpuctx.summaries.sampling import SCANNED_ROOM, all_or_sample
+from gpuctx.summaries.sampling import all_or_sample, room_for
 from gpuctx.summaries.splitting import by_decisions
 
 
@@ -36,7 +36,7 @@ class Counts:
         uncut, sampled = all_or_sample(
             rows_of(context.select(None if automatic else [*asked, *apart]))
         )
-        prepared = Prepared.of(uncut.select(asked if apart else None), cut_ids=not automatic)
+        prepared = Prepared.of(uncut.select(asked if apart else None), not automatic, sampled)
         if sampled or not automatic:  # what is constant in a sample need not be so
             prepared = replace(prepared, constants=())
         classes = prepared.informative
@@ -57,7 +57,7 @@ def count_classes(context: Context) -> int | None:
     """Return the number of distinct rows, or None if they do not fit in memory."""
     rows = rows_of(context)
     try:
-        return len(partition_rows(rows, False, SCANNED_ROOM if rows.stream else None))
+        return len(partition_rows(rows, False, room_for(rows)))
     except TooManyClassesError:
         return None
 

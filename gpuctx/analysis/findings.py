@@ -1,5 +1,6 @@
 """What an analysis finds. `gpuctx.report` puts it into words."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,12 +9,15 @@ import numpy as np
 
 from gpuctx.analysis.columns import ColumnFacts, column_facts
 from gpuctx.analysis.counting import Counts, count_classes
-from gpuctx.analysis.importance import importance_of, measured, possible_leaks
-from gpuctx.analysis.redundancy import Redundancy, redundancy_of
+from gpuctx.analysis.importance import check_width, importance_of, measured, possible_leaks
+from gpuctx.analysis.redundancy import Correlations, Redundancy, redundancy_of
 from gpuctx.analysis.rough import rough_sets
 from gpuctx.analysis.validation import HeldOut, split, validate
+from gpuctx.backend import HOST, to_host
 from gpuctx.bayes.evidence import evidence, margin_evidence
-from gpuctx.context.context import Context, rows_of
+from gpuctx.context.calls import call
+from gpuctx.context.context import Context, call_of, rows_of
+from gpuctx.context.keys import Keys
 from gpuctx.errors import InputError
 from gpuctx.linear.pca import PCA
 from gpuctx.names import find_names
@@ -21,7 +25,13 @@ from gpuctx.roughsets.dependency import dependency_of, shuffled_dependency
 from gpuctx.selection.choosing import is_selectable
 from gpuctx.selection.survey import surveys
 from gpuctx.summaries.moments import Moments
+from gpuctx.summaries.partition import Partition
+from gpuctx.summaries.splitting import by_decisions
 from gpuctx.table import Table
+
+MOST_LINEAR = 3000  # attributes; the time grows with their cube
+EXAMPLES = 1500
+EXAMPLE_CELLS = 2**22
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +60,13 @@ class Findings:
     """None if the table is too large to seek one in passing."""
     pca: PCA | None
     redundancy: Redundancy | None
+    correlations: Correlations | None
+    """Those of the most correlated columns."""
+    examples: tuple[Keys, list[str]]
+    """A seeded sample of the objects, with their decisions as text."""
     backend: str
+    seconds: float
+    call: str
     notes: tuple[str, ...]
     positives: Mapping[Any, int]
     """The number of objects with each outcome that was asked about."""
@@ -80,7 +96,7 @@ class Findings:
 def examine(
     context: Context, outcome: Any, attributes: str | Sequence[str] | None, split_by: str | None
 ) -> Findings:
-    automatic, narrowed = attributes is None, context.select(attributes)
+    start, automatic, narrowed = time.perf_counter(), attributes is None, context.select(attributes)
     split_by = _split_column(split_by, context)
     counts = Counts.of(context, outcome, None if automatic else narrowed.attributes, split_by)
     prepared, shown = counts.prepared, counts.shown
@@ -93,7 +109,7 @@ def examine(
             zip([shown.outcomes[at] for at in chosen], shown.positives(chosen), strict=True)
         )
         falls = np.full(len(counts.examined), np.nan) if rough.falls is None else rough.falls
-        by_class, summary = evidence(shown, outcome), measured(linear)
+        by_class, summary = evidence(shown, outcome), measured(linear, MOST_LINEAR)
         ranking = importance_of(shown, counts.margins, falls, summary)
         notes += [*by_class.notes, *ranking.notes]
         varied = (survey.name for survey in surveys(counts.margins) if not is_selectable(survey))
@@ -116,9 +132,10 @@ def examine(
             notes += parts.notes
             keys = "held_out", "raising_rules", "lowering_rules"
             about_decision.update(zip(keys, validate(parts, counts.examined, outcome), strict=True))
-    components = redundancy = None
+    components = redundancy = correlations = None
     try:
-        components, redundancy = redundancy_of(
+        check_width(min(linear.shape), MOST_LINEAR)
+        components, redundancy, correlations = redundancy_of(
             linear, summary if isinstance(summary, Moments) else None
         )
         notes += components.notes
@@ -147,11 +164,38 @@ def examine(
         shuffled_dependency=rough.shuffled_dependency,
         pca=components,
         redundancy=redundancy,
+        correlations=correlations,
+        examples=_examples(counts.uncut),
         backend=context.backend,
+        seconds=time.perf_counter() - start,
+        call=call(
+            "gx.analyze",
+            call_of(context),
+            outcome=outcome,
+            attributes=attributes,
+            split_by=split_by,
+        ),
         notes=tuple(dict.fromkeys([*notes, *rough.notes])),
         positives=positives,
         **about_decision,
     )
+
+
+def _examples(classes: Partition) -> tuple[Keys, list[str]]:
+    size = min(EXAMPLES, classes.count, EXAMPLE_CELLS // (len(classes.attributes) + 1) + 2)
+    tally, place = by_decisions(classes, range(len(classes.decisions))).tally, classes.place
+    objects = np.random.default_rng(0).choice(classes.count, size, replace=False)
+    ends = place.xp.cumulative_sum(place.xp.reshape(tally.counts.T, (-1,)))
+    decided, rows = np.divmod(
+        to_host(place.xp.searchsorted(ends, place.put(objects), side="right")), len(classes)
+    )
+    texts = [
+        own.text(tally.decisions.codes(at)[decided]).to_pylist()
+        for at, own in enumerate(tally.decisions.levels)
+    ]
+    return tally.classes.take(place.put(rows)).at(HOST), list(
+        map(", ".join, zip(*texts, strict=True))
+    ) or [""] * size
 
 
 def _sample_notes(counts: Counts) -> list[str]:

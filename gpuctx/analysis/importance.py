@@ -1,5 +1,6 @@
 """How much each attribute matters, by four measures."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -35,9 +36,17 @@ def importance(context: Any) -> Table:
     return importance_of(classes, classes.margins, significances(classes), measured(context))
 
 
-def measured(context: Context) -> Moments | InputError:
+def check_width(attributes: int, most: float) -> None:
+    if attributes > most:
+        raise InputError(
+            f"with over {most:,} attributes it takes long; use gpuctx.pca or gpuctx.importance"
+        )
+
+
+def measured(context: Context, most: float = math.inf) -> Moments | InputError:
     """Return the moments, or why there are none. The other measures stand without them."""
     try:
+        check_width(context.shape[1], most)
         return moments(context)
     except InputError as error:
         return error
@@ -83,7 +92,7 @@ def importance_of(
 
 
 def possible_leaks(classes: Partition, margins: Margins, outcome: Any) -> tuple[str, ...]:
-    """Return the attributes that alone explain most of a decision, or of the outcome asked about."""
+    """Return the attributes that alone explain most of a decision, or of the given outcome."""
     joint, found, leaks = classes.tally.decisions, list(surveys(margins)), set()
     views = [joint.codes(column) for column in range(len(joint.names))]
     if outcome is not None:

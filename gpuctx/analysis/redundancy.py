@@ -1,6 +1,8 @@
 """Which attributes repeat one another."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -15,6 +17,9 @@ MOST_COLUMNS = 2000
 STRONG_CORRELATION = 0.9
 FEWEST_ROWS_FOR_PAIRS = 30  # with fewer, that correlation comes by chance among many columns
 NEARLY_DEPENDENT = 1e-4
+HEAT_MAP_COLUMNS = 20
+
+Correlations: TypeAlias = tuple[tuple[str, ...], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -27,19 +32,25 @@ class Redundancy:
     """False with as many columns as rows, when some are bound to have formulas: none are sought."""
 
 
-def redundancy_of(context: Context, summary: Moments | None) -> tuple[PCA, Redundancy | None]:
-    """Return the components, and the redundancy unless there are too many columns to tell.
+def redundancy_of(
+    context: Context, summary: Moments | None
+) -> tuple[PCA, Redundancy | None, Correlations | None]:
+    """Return the components, and, unless the columns are too many, redundancy and correlations.
 
     `summary` is the context's moments, if they are at hand.
     """
     if context.shape[1] >= MOST_COLUMNS:
-        return pca(summary if summary and context.shape[0] >= context.shape[1] else context), None
+        return (
+            pca(summary if summary and context.shape[0] >= context.shape[1] else context),
+            None,
+            None,
+        )
     summary = summary or moments(context, decisions=False)
     components = pca(summary)
     columns, owners = components.columns, np.array(components.owners)
     complete = len(columns) < summary.count
     if len(columns) >= MOST_COLUMNS or (not complete and summary.count < FEWEST_ROWS_FOR_PAIRS):
-        return components, None
+        return components, None, None
     formulas = (
         _formulas(summary, dict(zip(columns, components.owners, strict=True))) if complete else []
     )
@@ -52,7 +63,23 @@ def redundancy_of(context: Context, summary: Moments | None) -> tuple[PCA, Redun
         if sizes[at, closest[at]] >= STRONG_CORRELATION and columns[at] not in copies:
             pair = columns[closest[at]], columns[at], float(matrix[at, closest[at]])
             pairs.setdefault((owners[closest[at]], owners[at]), pair)
-    return components, Redundancy(tuple(formulas), tuple(pairs.values()), complete)
+    return (
+        components,
+        Redundancy(tuple(formulas), tuple(pairs.values()), complete),
+        most_correlated(columns, components.owners, matrix, HEAT_MAP_COLUMNS),
+    )
+
+
+def most_correlated(
+    columns: Sequence[str], owners: Sequence[str], matrix: np.ndarray, most: int
+) -> Correlations:
+    """Return, in their order, the columns that are most correlated with another attribute's."""
+    closest = (
+        np.nan_to_num(abs(matrix))
+        * np.not_equal.outer(*[np.unique(owners, return_inverse=True)[1]] * 2)
+    ).max(axis=1)
+    kept = np.sort(np.argsort(-closest.round(9), kind="stable")[:most])
+    return tuple(columns[at] for at in kept), matrix[np.ix_(kept, kept)]
 
 
 def _formulas(summary: Moments, owner_of: dict[str, str]) -> list[Formula]:

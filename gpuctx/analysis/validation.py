@@ -27,6 +27,8 @@ HELD_SHARE = 0.25
 FEWEST_OBJECTS = 20
 MOST_OUTCOMES = 10
 SHOWN_RULES = 10
+COMMONEST = 0.9  # a value commoner than this only makes near copies of other rules
+BINS = 10
 RULE_LENGTH = 3
 RULE_SUPPORT = 5
 PATIENCE = 2**33  # for all the searches: a second or two
@@ -43,6 +45,16 @@ class Split:
 
 
 @dataclass(frozen=True)
+class Bins:
+    """The held-out objects in groups, by rising probability of one outcome."""
+
+    outcome: Any
+    objects: tuple[int, ...]
+    hits: tuple[int, ...]
+    predicted: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class HeldOut:
     """How well what was fitted to some objects predicts the others."""
 
@@ -54,6 +66,7 @@ class HeldOut:
     log_loss: float
     prior_log_loss: float
     auc: float
+    bins: tuple[Bins, ...]
     rule_length: int
     """The length up to which rules were searched."""
 
@@ -77,7 +90,8 @@ def split(classes: Partition, column: str | None) -> Split | None:
         return None
     if (smaller := min(later[first], classes.count - later[first])) < FEWEST_OBJECTS * HELD_SHARE:
         raise InputError(
-            f"the best split by {column!r} leaves {plural(smaller, 'object')} on one side; name another"
+            f"the best split by {column!r} leaves {plural(smaller, 'object')} on one side; "
+            "name another"
         )
     is_held = np.isin(np.arange(len(survey.levels)), survey.codes[first:known])
     held = xp.take(classes.place.put(is_held), classes.tally.classes.codes(at))
@@ -107,7 +121,7 @@ def validate(parts: Split, attributes: Sequence[str], outcome: Any) -> tuple[Hel
     patience = max(PATIENCE / (2 * len(outcomes)), RULES_ALWAYS_TRIED * len(fitted) / 64)
     found = [
         [
-            Rules.of(fitted, at, lower, RULE_LENGTH, RULE_SUPPORT, SHOWN_RULES, patience)
+            Rules.of(fitted, at, lower, RULE_LENGTH, RULE_SUPPORT, SHOWN_RULES, patience, COMMONEST)
             for at in outcomes
         ]
         for lower in (False, True)
@@ -148,12 +162,13 @@ def _checked(found: Sequence[Rules], held: Partition) -> Table:
 
 def _scores(
     model: Classifier, held: Partition, outcomes: Sequence[int], as_event: bool
-) -> tuple[float, float, float]:
-    """Return the log-loss, that of the prior, and the AUC.
+) -> tuple[float, float, float, tuple[Bins, ...]]:
+    """Return the log-loss, that of the prior, the AUC, and the bins.
 
     The loss is of the one outcome as a yes-or-no event, or else the mean over the decisions.
     """
     xp, put, losses, areas, position = held.place.xp, held.place.put, [], [], 0
+    bins = []
     for at, one in enumerate(model.models):
         counts = by_decisions(held, [at]).tally.counts
         predictions = one.log_probabilities(held.tally.classes), put(np.log(one.priors))[None, :]
@@ -164,12 +179,14 @@ def _scores(
                 hits = counts[:, int(members[0])]
                 sides = xp.stack([row_sums(counts) - hits, hits], axis=1)
                 event = [_as_event(logs, int(members[0])) for logs in predictions]
-                areas.append(_auc(event[0][:, 1] - event[0][:, 0], sides, held))
+                odds, ranked = _by_score(event[0][:, 1] - event[0][:, 0], sides, held)
+                areas.append(_auc(ranked))
+                bins.append(_binned(held.outcomes[position], odds, ranked))
                 losses += [[_loss(sides, logs) for logs in event]] * as_event
             position += 1
     loss, prior_loss = (np.mean(losses, axis=0) / held.count).tolist() if losses else (0.0, 0.0)
     known = [area for area in areas if area == area]
-    return loss, prior_loss, float(np.mean(known)) if known else np.nan
+    return loss, prior_loss, float(np.mean(known)) if known else np.nan, tuple(bins)
 
 
 def _loss(counts: Array, logs: Array) -> float:
@@ -185,13 +202,30 @@ def _as_event(logs: Array, value: int) -> Array:
     return place.xp.stack([rest, logs[:, value]], axis=1)
 
 
-def _auc(scores: Array, sides: Array, held: Partition) -> float:
-    """Return the chance that an object with the outcome outscores one without; ties count half."""
+def _by_score(scores: Array, sides: Array, held: Partition) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct scores in rising order, and the misses and hits at each."""
     xp = held.place.xp
     # Rounded, so that scores that are equal but for the order of a sum tie on every backend.
     distinct, labels = xp.unique_inverse(xp.round(scores * 1e9))
     by_score = Indicator(xp.astype(labels, xp.int32), distinct.shape[0], held.tally.classes.kernels)
-    counts = xp.astype(xp.take(by_score.T @ sides, xp.argsort(distinct), axis=0), xp.float64)
-    misses, hits = counts[:, 0], counts[:, 1]
-    ahead = xp.sum(hits * (xp.cumulative_sum(misses) - misses / 2))
-    return float(divide(ahead, xp.sum(hits) * xp.sum(misses)))
+    order = xp.argsort(distinct)
+    return to_host(xp.take(distinct, order)) / 1e9, to_host(
+        xp.take(by_score.T @ sides, order, axis=0)
+    )
+
+
+def _auc(ranked: np.ndarray) -> float:
+    """Return the chance that an object with the outcome outscores one without; ties count half."""
+    misses, hits = ranked.T.astype(float)
+    return float(divide(hits @ (misses.cumsum() - misses / 2), hits.sum() * misses.sum()))
+
+
+def _binned(outcome: Any, log_odds: np.ndarray, ranked: np.ndarray) -> Bins:
+    sizes = row_sums(ranked)
+    groups = ((sizes.cumsum() - sizes / 2) * (BINS / sizes.sum())).astype(int)
+    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    expected = sizes * np.exp(-np.logaddexp(0, -log_odds))
+    objects, hits, predicted = (np.add.reduceat(n, starts) for n in (sizes, ranked[:, 1], expected))
+    return Bins(
+        outcome, *(tuple(column.tolist()) for column in (objects, hits, predicted / objects))
+    )

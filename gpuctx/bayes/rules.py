@@ -83,10 +83,11 @@ class Rules:
         support: int,
         top: int,
         patience: float = math.inf,
+        commonest: float = 1,
     ) -> "Rules":
         longest = max(1, min(longest, len(classes.attributes)))
         search = Search(classes, outcome, lower, longest, support, top)
-        searched, best = search.run(patience), search.best
+        searched, best = search.run(patience, commonest), search.best
         hits = best.misses if lower else best.hits
         return cls(classes, outcome, best.values, best.hits + best.misses, hits, searched)
 

@@ -88,14 +88,18 @@ class Search:
         self.objects: Bitsets | None = None
         self.line_of = np.zeros(len(classes.margins.codes), np.int32)
 
-    def run(self, patience: float = math.inf) -> int:
-        """Search, and return the length reached: less than asked if the next is past `patience`."""
+    def run(self, patience: float = math.inf, commonest: float = 1) -> int:
+        """Search, and return the length reached: less than asked if the next is past `patience`.
+
+        A value that over the share `commonest` of the objects have is joined with no other.
+        """
         if self.sought in (0, self.classes.count):
             return self.longest
         hits, misses = to_host(self._sides(self.classes.margins.counts)).T
         level = Conjunctions(np.arange(len(hits), dtype=np.int32)[:, None], hits, misses)
+        joinable = hits + misses <= commonest * self.classes.count
         self._offer(level[level.shares > self.sought / self.classes.count])
-        level = self._promising(level[misses < self.classes.count - self.sought])
+        level = self._promising(level[(misses < self.classes.count - self.sought) & joinable])
         # The rarest come first, so those with the most followers are the soonest dropped.
         level = level[np.argsort(level.hits, kind="stable")]
         if self.longest == 1 or len(level) < 2:

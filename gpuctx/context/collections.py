@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from gpuctx.backend import HOST, is_array
 from gpuctx.context.sources import Source, source_of
@@ -55,12 +56,12 @@ def collection_source(
         if hasattr(one, "dtype") and np.ndim(one)
     }
     table = source_of(empty, names, row_names=False)
-    extras = unique_names(apart, [*table.names, *source_of(empty).names])
-    given.update(zip(apart, extras, strict=True))
-    columns = (
-        one._meta if hasattr(one, "index") else np.empty(0, one.dtype) for one in apart.values()
+    titles = (
+        one.name if hasattr(one, "index") and one.name else role for role, one in apart.items()
     )
-    source = _joined(empty, *columns, names=extras)
+    extras = unique_names(titles, [*table.names, *source_of(empty).names])
+    given.update(zip(apart, extras, strict=True))
+    source = _joined(empty, *map(_no_rows, apart.values()), names=extras)
     stored = dict(zip([*table.names, *extras], source.names, strict=True))
     pieces = zip(
         *(
@@ -76,7 +77,19 @@ def collection_source(
         else [None if size != size else size for size in data.chunks[0]]
     )
     stream = Stream([ChunkPart(length, extras) for length in lengths], stored, chunks=chunks)
-    return replace(source.renamed(list(stored)), stream=stream), given["decision"], given["weights"]
+    return (
+        replace(
+            source.renamed(list(stored)), stream=stream, labels=extras[:1] * ("decision" in apart)
+        ),
+        given["decision"],
+        given["weights"],
+    )
+
+
+def _no_rows(column: Any) -> Any:
+    if column.dtype == object:  # with no cell to go by, it would be taken for numbers
+        return pa.array([], pa.string())
+    return column._meta if hasattr(column, "index") else np.empty(0, column.dtype)
 
 
 def _aligned(column: Any, data: Any, role: str) -> Any:
@@ -91,6 +104,8 @@ def _aligned(column: Any, data: Any, role: str) -> Any:
                 f"the {role} must be a column's name, or a series with the frame's partitions"
             )
         return column
+    if not is_collection(column):
+        column = dask.array.from_array(np.asarray(column), -1)
     column = dask.array.asarray(column)
     try:
         return (

@@ -11,6 +11,7 @@ import numpy as np
 
 from gpuctx.backend import Array, adopted
 from gpuctx.cluster import check_client
+from gpuctx.context.calls import call
 from gpuctx.context.collections import collection_source, is_collection
 from gpuctx.context.columns import CutColumn, names_of, select_columns
 from gpuctx.context.compact import PackedColumns
@@ -23,7 +24,7 @@ from gpuctx.context.rows import Rows
 from gpuctx.context.saving import save_rows
 from gpuctx.context.sources import Source, source_of
 from gpuctx.errors import InputError
-from gpuctx.names import find_names
+from gpuctx.names import as_names, find_names
 from gpuctx.readers.cells import Conventions
 from gpuctx.text import plural
 
@@ -60,6 +61,10 @@ class Context:
         decimal: str | None = None,
         backend: str = "auto",
     ) -> None:
+        called = call(
+            "gx.Context", "data", decision=decision, weights=weights, names=names, ignore=ignore,
+            nominal=nominal, missing=missing, decimal=decimal, backend=backend,
+        )  # fmt: skip
         if is_collection(data):
             data, decision, weights = collection_source(data, decision, weights, names)
         source = source_of(data, names)
@@ -69,6 +74,7 @@ class Context:
         self._rows, notes = roles.rows(source, Conventions.of(decimal, missing), backend)
         self._outcomes: tuple[Any, ...] | None = None
         self.notes: tuple[str, ...] = notes
+        self._call = called
 
     @classmethod
     def from_packed(
@@ -81,7 +87,17 @@ class Context:
             options: Those of `Context`.
         """
         packed = PackedColumns.of(adopted(bits), attributes)
-        return cls(Source(list(packed.names), packed.length, packed), decision, **options)
+        context = cls(Source(list(packed.names), packed.length, packed), decision, **options)
+        return made_by(
+            context,
+            call(
+                "gx.Context.from_packed",
+                "bits",
+                attributes=attributes,
+                decision=decision,
+                **options,
+            ),
+        )
 
     @property
     def objects(self) -> np.ndarray | None:
@@ -129,7 +145,7 @@ class Context:
         narrower._rows = replace(
             self._rows, attributes=select_columns(self._rows.attributes, chosen)
         )
-        return narrower
+        return made_by(narrower, call(f"{self._call}.select", names=as_names(names)))
 
     def labels(self, attributes: str | Sequence[str] | None = None) -> Array:
         """Return each row's class, numbered by first appearance, and -1 for a row left out."""
@@ -156,11 +172,21 @@ def with_cuts(context: Context, cuts: Mapping[str, Sequence[float]]) -> Context:
     rows, cut = context._rows, copy.copy(context)
     attributes, decisions = (cut_columns(g, cuts) for g in (rows.attributes, rows.decisions))
     cut._rows, cut._outcomes = replace(rows, attributes=attributes, decisions=decisions), None
-    return cut
+    return made_by(cut, f"gx.discretize({context._call}, {cut.cuts})")
+
+
+def made_by(context: Context, called: str) -> Context:
+    """Record the call that made a new context."""
+    context._call = called
+    return context
+
+
+def call_of(context: Context) -> str:
+    return context._call
 
 
 def on_cluster(context: Context, client: Any) -> Context:
-    """Return a context whose parts a Dask cluster summarises. Rows in memory stay where they are."""
+    """Return a context whose parts a Dask cluster summarises. Rows in memory stay here."""
     if client is None:
         return context
     check_client(client)

@@ -12,8 +12,7 @@ from gpuctx.errors import InputError
 from gpuctx.readers.cells import is_text, tidy_text
 from gpuctx.text import MISSING
 
-ANSWERS = {"yes", "Yes", "YES", "no", "No", "NO"}
-FEW_ANSWERS = 4  # with missing, and a word for it
+ANSWERS = "yes", "no", None
 UNITS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -115,24 +114,30 @@ def unite(name: str, parts: Sequence[Levels]) -> tuple[Levels, list[np.ndarray |
     ):
         return first, [None] * len(parts)
     arrays = _in_one_type(name, [part.values for part in parts])
-    if is_text(arrays[0].type) and max(map(len, arrays)) <= FEW_ANSWERS:
-        arrays = _spelled_alike(arrays)
     codes, union = _encode(pa.concat_arrays(arrays))
     pieces = np.split(codes, np.cumsum([len(part) for part in parts[:-1]]))
     nominal, ordered = any(part.nominal for part in parts), all(part.ordered for part in parts)
     return replace(union, nominal=nominal, ordered=ordered), list(map(unless_identity, pieces))
 
 
-def _spelled_alike(arrays: list[pa.Array]) -> list[pa.Array]:
-    """Write yes and no as the first table does, if each table has its own way."""
-    words = [[word for word in array.to_pylist() if word in ANSWERS] for array in arrays]
-    if any(len(set(map(str.lower, own))) < len(own) for own in words):
-        return arrays
-    first = {word.lower(): word for own in reversed(words) for word in own}
-    respelled = {word: first[word.lower()] for own in words for word in own}
-    return [
-        pa.array([respelled.get(w, w) for w in array.to_pylist()], array.type) for array in arrays
-    ]
+def spelled_like(levels: Levels, other: Levels | None) -> Levels:
+    """Write yes and no as another table does, if that is all that both hold."""
+    if (
+        other is None
+        or max(len(levels), len(other)) > len(ANSWERS)
+        or not is_text(levels.values.type)
+    ):
+        return levels
+    own, theirs = levels.values.to_pylist(), other.values.to_pylist()
+    if {str(word).lower() for word in own + theirs if word is not None} - {"yes", "no"}:
+        return levels
+    spelling = {word.lower(): word for word in theirs if word}
+    words = [word and spelling.get(word.lower(), word) for word in own]
+    return (
+        replace(levels, values=pa.array(words, levels.values.type))
+        if len(set(words)) == len(own)
+        else levels
+    )
 
 
 def unless_identity(codes: np.ndarray) -> np.ndarray | None:

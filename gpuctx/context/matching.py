@@ -10,18 +10,18 @@ import pyarrow.compute as pc
 
 from gpuctx.backend import Array, place_of
 from gpuctx.context.collections import collection_source, is_collection
-from gpuctx.context.columns import CutColumn
+from gpuctx.context.columns import ArrowColumn, Columns, CutColumn
 from gpuctx.context.context import Context, rows_of
 from gpuctx.context.intervals import cut_columns
 from gpuctx.context.keys import Keys
-from gpuctx.context.levels import Levels, unite
+from gpuctx.context.levels import Levels, spelled_like, unite
 from gpuctx.context.rows import Rows
-from gpuctx.context.sources import Source, source_of
+from gpuctx.context.sources import Source, as_arrow, source_of
 from gpuctx.context.typing import typed
 from gpuctx.errors import InputError, listing
 from gpuctx.readers.cells import Conventions, is_text
 from gpuctx.readers.fitting import Reading
-from gpuctx.readers.kinds import KINDS, PLAIN, matching
+from gpuctx.readers.kinds import COMMA, CROSSES, KINDS, PLAIN, matching
 from gpuctx.text import plural
 
 
@@ -32,13 +32,16 @@ class Origin:
     attributes: tuple[str, ...]
     width: int | None = None  # with the columns that were no attributes
     readings: Mapping[str, Reading] = field(default_factory=dict)
+    conventions: Conventions = field(default_factory=Conventions)
 
     @classmethod
     def of(cls, data: Any) -> "Origin":
         """Return the origin of a context, or what a partition knows of its own."""
         if not isinstance(data, Context):
             return cls(data.attributes)
-        return cls(data.attributes, rows_of(data).given_width, rows_of(data).readings)
+        return cls(
+            data.attributes, (rows := rows_of(data)).given_width, rows.readings, rows.conventions
+        )
 
     def new_rows(
         self, data: Any, needed: Sequence[str], cuts: Mapping[str, Sequence[float]], purpose: str
@@ -48,8 +51,21 @@ class Origin:
         if lacking := sorted(set(needed) - set(context.attributes)):
             raise InputError(f"the rows to {purpose} lack these columns: {listing(lacking)}")
         rows = rows_of(context.select(needed))
+        for name in {*needed} & {*self.readings} & {*rows.readings}:
+            if rows.readings[name].fits_either_mark and (rows.readings[name].kind == COMMA) != (
+                self.readings[name].kind == COMMA
+            ):
+                raise InputError(
+                    f"column {name!r} was read with the other decimal mark before; "
+                    "name it with decimal="
+                )
         # Too few rows may have been read to show their kind.
-        (groups,), readings = typed([rows.attributes], Conventions(), self.readings, set(needed))
+        (groups,), readings = typed(
+            [list(map(self._as_before, rows.attributes))],
+            self.conventions,
+            self.readings,
+            set(needed),
+        )
         if rows.stream:
             rows = replace(
                 rows,
@@ -64,6 +80,19 @@ class Origin:
         labels = {n for g in groups if g.nominal and not isinstance(g, CutColumn) for n in g.names}
         groups = cut_columns(groups, {name: cuts[name] for name in cuts if name not in labels})
         return replace(rows, attributes=groups, decisions=(), weights=None, place=rows.home)
+
+    def _as_before(self, group: Columns) -> Columns:
+        """Empty cells with no x among them may have been taken for missing numbers."""
+        reading = self.readings.get(group.names[0])
+        if (
+            reading
+            and reading.kind == CROSSES
+            and not group.nominal
+            and len(group.names) == 1
+            and (cells := as_arrow(group)).null_count == len(cells)
+        ):
+            return ArrowColumn(group.names, cells.cast(pa.string()), True)
+        return group
 
     def _context(self, data: Any, needed: Sequence[str], purpose: str) -> Context:
         """An array holds either the attributes, or all the columns that they were taken from."""
@@ -90,7 +119,7 @@ class Origin:
 
 def matched_levels(name: str, fitted: Levels, levels: Levels) -> np.ndarray:
     """Return the fitted code of each level, or `len(fitted)` if it was never seen."""
-    known, given = fitted.values, levels.values
+    known, given = fitted.values, spelled_like(levels, fitted).values
     codes = np.arange(len(known))
     if given.null_count < len(given) and known.null_count < len(known):
         if fitted.cuts != levels.cuts:

@@ -12,9 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuctx.backend import gpu, requested_backend
+from gpuctx.context.calls import call, written
 from gpuctx.context.casing import MOST_LABELS, warn_of_case
 from gpuctx.context.columns import ArrowColumn
-from gpuctx.context.context import Context, rows_of
+from gpuctx.context.context import Context, made_by, rows_of
 from gpuctx.context.sources import Source, source_of
 from gpuctx.errors import InputError, UnknownColumnError
 from gpuctx.names import find_names
@@ -56,7 +57,10 @@ def read(
         inputs_of(path, options),
         Options(format, header, separator, encoding, decimal, sheet),
     )
-    return read_inputs(files, how, decision, names, options)
+    called = call(
+        "gx.read", written(path) or "path", decision=decision, **vars(how), names=names, **options
+    )
+    return made_by(read_inputs(files, how, decision, names, options), called)
 
 
 def read_inputs(
@@ -131,7 +135,10 @@ def naming_files(files: Sequence[Input], how: Options, notes: Sequence[str] = ()
         message = f"{name_files([file.path for file in files])}: {error}"
         has_header = how.header is not False and format_of(files, how) in ("csv", "sheet")
         if isinstance(error, UnknownColumnError) and has_header:
-            message += "; if these are values, pass --no-header (header=False), and if the header takes two rows, keep one"
+            message += (
+                "; if these are values, pass --no-header (header=False), "
+                "and if the header takes two rows, keep one"
+            )
             message = ". ".join([message, *(note.rstrip(".") for note in notes)])
         raise type(error)(message) from error
 

@@ -1,24 +1,23 @@
 """Sorting a table's columns into attributes, decisions, weights and the rows' names."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from gpuctx.backend import HOST, adopted, is_array, working_place
-from gpuctx.context.columns import ArrowColumn, Columns
+from gpuctx.context.columns import Columns
 from gpuctx.context.rows import Rows
 from gpuctx.context.series import column_of
 from gpuctx.context.sources import Source, source_of
-from gpuctx.context.streaming import Stream
-from gpuctx.context.typing import fit_for, is_text_column, typed
+from gpuctx.context.typing import fits_for, typed
 from gpuctx.context.weights import check_weights
 from gpuctx.errors import InputError
 from gpuctx.names import as_names, find_names, unique_names
 from gpuctx.readers.cells import Conventions
-from gpuctx.readers.fitting import Reading, readings_of
+from gpuctx.readers.fitting import readings_of
 
 
 @dataclass(frozen=True)
@@ -69,17 +68,17 @@ class Roles:
         )
         given = (
             [*self.take(source, self.attributes)],
-            decisions + [*self.given_decisions],
-            weights + [*self.given_weights],
+            [*decisions, *self.given_decisions],
+            [*weights, *self.given_weights],
         )
         verbatim = {source.names[index] for index in self.nominal}
-        labels = {group.names[0] for group in self.given_decisions}
+        labels = {*source.labels, *(group.names[0] for group in self.given_decisions)}
         stream, settled, length = source.stream, source.readings, source.length
         if stream is not None:
-            stream = _surveyed(
-                stream, [g for groups in given for g in groups], conventions, verbatim, settled
-            )
-            settled, length = stream.readings, stream.length
+            fits = fits_for(given, conventions, settled, verbatim, labels)
+            stream = stream.surveyed(fits)
+            settled, length = {**settled, **readings_of(fits)}, stream.length
+            stream = replace(stream, conventions=conventions, readings=settled)
         if not length:
             raise InputError("the table has no rows; give it at least one")
         (attributes, deciding, weighing), readings = typed(
@@ -100,30 +99,12 @@ class Roles:
             attributes, deciding, next(iter(weighing), None), length, len(source.names),
             home, working_place(backend, home, size),
             source.first_as_text() if self.names_rows and not stream else source.objects, readings,
-            backend, stream,
+            conventions, backend, stream,
         )  # fmt: skip
         notes = [
             "The first column holds the rows' names, so it is not an attribute."
         ] * self.names_rows
         return rows, (*notes, *(reading.note for reading in readings.values() if reading.note))
-
-
-def _surveyed(
-    stream: Stream,
-    columns: Sequence[Columns],
-    conventions: Conventions,
-    verbatim: set[str],
-    settled: Mapping[str, Reading],
-) -> Stream:
-    text = [
-        g
-        for g in columns
-        if isinstance(g, ArrowColumn) and is_text_column(g) and g.names[0] not in settled
-    ]
-    fits = {g.names[0]: fit_for(g, conventions, g.names[0] in verbatim) for g in text}
-    return replace(
-        stream.surveyed(fits), conventions=conventions, readings={**settled, **readings_of(fits)}
-    )
 
 
 def _is_names(decision: Any, source: Source) -> bool:

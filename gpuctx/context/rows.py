@@ -16,6 +16,7 @@ from gpuctx.errors import InputError, listing
 from gpuctx.kernels import CELLS_FOR_EACH_ROW, Kernels, choose
 from gpuctx.kernels.threads import ordered_map
 from gpuctx.progress import progress
+from gpuctx.readers.cells import Conventions
 from gpuctx.readers.fitting import Reading
 
 Result = TypeVar("Result")
@@ -44,6 +45,7 @@ class Rows:
     place: Place  # where summaries are computed and kept
     objects: pa.ChunkedArray | None = None  # the rows' names
     readings: Mapping[str, Reading] = field(default_factory=dict)  # of the columns given as text
+    conventions: Conventions = field(default_factory=Conventions)
     backend: str = "auto"  # as it was asked for
     stream: Any = None  # a `Stream`, if the rows are not in memory and the columns here have none
     start: int = 0  # the number of the first row, in a piece of a stream

@@ -1,5 +1,6 @@
 """Writing a context's rows to a file."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gpuctx.backend import HOST
 from gpuctx.context.block import Block
@@ -16,7 +18,8 @@ from gpuctx.context.rows import Rows
 from gpuctx.errors import InputError
 from gpuctx.files import replacing
 from gpuctx.names import unique_names
-from gpuctx.text import printable
+from gpuctx.readers.cells import declared, holds_text, is_text
+from gpuctx.text import MISSING, printable
 from gpuctx.writers import suffix_among, write_csv, write_parquet
 
 SAVED_AS = ".csv", ".parquet", ".cxt"
@@ -31,8 +34,10 @@ def save_rows(rows: Rows, path: Path) -> None:
     with replacing(path) as file:
         if suffix == ".cxt":
             _write_cxt(rows, file)
+        elif suffix == ".csv":
+            write_csv(map(_without_blank_rows, _tables(rows)), file)
         else:
-            (write_csv if suffix == ".csv" else write_parquet)(_tables(rows), file)
+            write_parquet(_tables(rows), file)
 
 
 def _keys(rows: Rows) -> Iterator[Keys]:
@@ -49,6 +54,8 @@ def _keys(rows: Rows) -> Iterator[Keys]:
 def values_of(keys: Keys, column: int) -> pa.Array:
     """Return a column of keys on the host as values. Labels with an order of their own keep it."""
     levels, codes = keys.levels[column], keys.codes(column)
+    if levels.nominal and not is_text(levels.values.type):  # Parquet would not know them for labels
+        levels = replace(levels, values=levels.values.cast(pa.large_string()))
     if not levels.ordered:
         return levels.values.take(codes)
     known = levels.values.is_valid().to_numpy(zero_copy_only=False)
@@ -66,7 +73,18 @@ def _tables(rows: Rows) -> Iterator[pa.Table]:
                 [ROW_NAMES, *names],
             )
         start += len(keys)
-        yield pa.table(columns, unique_names(names))
+        fields = map(pa.field, unique_names(names), (column.type for column in columns))
+        schema = pa.schema(declared(field) if holds_text(field.type) else field for field in fields)
+        yield pa.Table.from_arrays(columns, schema=schema)
+
+
+def _without_blank_rows(table: pa.Table) -> pa.Table:
+    """Write ? in a row that is all missing, which as a blank one would be skipped."""
+    blank = functools.reduce(pc.and_, (column.is_null() for column in table.columns))
+    if not pc.any(blank).as_py():
+        return table
+    first = pc.if_else(blank, MISSING, table.column(0).cast(pa.string()))
+    return table.set_column(0, table.column_names[0], first)
 
 
 def _write_cxt(rows: Rows, file: BinaryIO) -> None:

@@ -9,7 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from gpuctx.cluster import check_client
-from gpuctx.context.context import Context, rows_of
+from gpuctx.context.calls import call, written
+from gpuctx.context.context import Context, made_by, rows_of
 from gpuctx.context.reading import Paths, context_of, expanded, inputs_of, naming_files, read_inputs
 from gpuctx.context.sources import Source, source_of
 from gpuctx.context.streaming import Stream
@@ -46,8 +47,11 @@ def scan(
     )
     if client is not None:
         check_client(client)
+    called = call(
+        "gx.scan", written(paths) or "paths", decision=decision, **vars(how), names=names, **options
+    )
     if not _can_scan(files, how):
-        return read_inputs(files, how, decision, names, options)
+        return made_by(read_inputs(files, how, decision, names, options), called)
     parts, empty = PARTS[format_of(files, how)](
         [Input(file.path.absolute()) for file in files], how
     )
@@ -66,9 +70,8 @@ def scan(
     )
     unnamed = {name for name, heading in zip(source.names, headings, strict=False) if not heading}
     void = {name for name, reading in rows.readings.items() if name in unnamed and reading.is_empty}
-    return context.select(
-        [name for name in context.attributes if name not in void] if void else None
-    )
+    kept = [name for name in context.attributes if name not in void]
+    return made_by(context.select(kept) if void else context, called)
 
 
 def _can_scan(files: Sequence[Input], how: Options) -> bool:

@@ -1,7 +1,10 @@
 """Taking one column from an array, a list or a series, without copying where that can be."""
 
 import contextlib
+import datetime
+import decimal
 import itertools
+import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +17,9 @@ from gpuctx.context.columns import ArrayColumns, ArrowColumn, Columns
 from gpuctx.errors import InputError, listing
 from gpuctx.readers.cells import Conventions, is_categorical, is_declared, is_text
 from gpuctx.readers.fitting import Fit
+from gpuctx.text import label
 
+SCALARS = str, int, float, decimal.Decimal, datetime.date, datetime.time, uuid.UUID
 KNOWN_TYPES = is_text, pa.types.is_decimal, pa.types.is_primitive
 FEW_CATEGORIES = 256
 
@@ -63,7 +68,7 @@ def column_of(cells: Any, name: str, length: int) -> Columns:
         values = _in_a_known_type(arrow.values)
     except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
         raise InputError(
-            f"column {name!r} must hold only bools, only real numbers, only dates or only text "
+            f"column {name!r} must hold bools, real numbers, dates or text "
             f"({error}); convert it, or leave it out with ignore"
         ) from error
     nominal = is_text(values.type) or pa.types.is_dictionary(values.type)
@@ -109,8 +114,27 @@ def _from_polars(series: Any) -> ArrowCells:
 
 def _chunked(cells: Any) -> pa.ChunkedArray:
     if not isinstance(cells, pa.Array | pa.ChunkedArray):
-        cells = _without_loss(cells, pa.array(cells, from_pandas=True))
+        try:
+            cells = _without_loss(cells, pa.array(cells, from_pandas=True))
+        except (pa.ArrowInvalid, TypeError, OverflowError):
+            cells = _written_out(cells)
     return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+
+
+def _written_out(cells: Any) -> pa.Array:
+    """Return values of several types as text, which is then read as a file's is."""
+    texts = []
+    for cell in cells:
+        cell = cell.item() if isinstance(cell, np.number | np.bool_) else cell
+        is_missing = (
+            cell is None
+            or type(cell).__name__ == "NAType"
+            or (isinstance(cell, SCALARS) and cell != cell)
+        )
+        if not (is_missing or isinstance(cell, SCALARS)):
+            raise TypeError(f"it holds {type(cell).__name__}")
+        texts.append(None if is_missing else label(cell))
+    return pa.array(texts, pa.large_string())
 
 
 def _without_loss(cells: Any, values: Any) -> Any:
@@ -131,7 +155,7 @@ def _from_categorical(categorical: Any) -> pa.Array:
     codes, categories = categorical.codes, categorical.categories
     if hasattr(categories, "closed"):  # the intervals of pandas.cut
         categories = categories.astype(str)
-    indices = pa.array(codes, mask=codes < 0 if codes.min() < 0 else None)
+    indices = pa.array(codes, mask=codes < 0 if codes.min(initial=0) < 0 else None)
     dictionary = _chunked(categories).combine_chunks()
     return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
 

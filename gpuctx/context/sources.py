@@ -16,6 +16,7 @@ from gpuctx.context.series import ArrowCells, column_of, holds_numbers, len_of
 from gpuctx.errors import InputError
 from gpuctx.names import as_names, unique_names
 from gpuctx.readers import ROW_NAME_HEADINGS, names_rows
+from gpuctx.readers.arrow import without_index
 from gpuctx.readers.fitting import Reading
 
 
@@ -30,6 +31,7 @@ class Source:
     has_row_names: bool = False  # in its first column
     objects: pa.ChunkedArray | None = None  # the rows' names, where they are no column
     readings: Mapping[str, Reading] = field(default_factory=dict)  # those that are settled
+    labels: Sequence[str] = ()  # columns whose text is never numbers or dates
     stream: Any = None  # where the rows are, if the columns here have none
 
     def take(self, indices: Sequence[int]) -> tuple[Columns, ...]:
@@ -83,7 +85,7 @@ def source_of(
         sizes = (len_of(cells, name) for name, cells in zip(found, separate, strict=True))
         length = next(sizes, len(data))
     elif hasattr(data, "__arrow_c_stream__") and getattr(data, "ndim", 2) == 2:
-        table = _arrow_table(data)
+        table = without_index(_arrow_table(data))
         found, length = table.column_names, table.num_rows
         separate = list(map(ArrowCells.of, table.schema, table.columns))
     elif not holds_numbers(matrix := _matrix(data)):
@@ -114,9 +116,10 @@ def _is_sparse_frame(data: Any) -> bool:
 
 def _not_a_table(data: object) -> InputError:
     hint = "; read a file with gpuctx.read" if isinstance(data, str) else ""
+    if (kind := type(data).__name__) in ("Partition", "Moments"):
+        hint = "; counting takes a partition, linear analysis takes moments, and some need the rows"
     return InputError(
-        "the data must be a 2-D array, a mapping of columns or a dataframe, "
-        f"not {type(data).__name__}{hint}"
+        f"the data must be a 2-D array, a mapping of columns or a dataframe, not {kind}{hint}"
     )
 
 

@@ -32,7 +32,7 @@ class Part(Protocol):
 
 @dataclass(frozen=True)
 class Stream:
-    """Parts in order. A context holds columns with no rows, and finds theirs in each piece by name."""
+    """Parts in order. A context holds empty columns, and finds their rows in each piece by name."""
 
     parts: Sequence[Part]
     stored_names: Mapping[str, str]  # what the parts call each column
@@ -45,6 +45,11 @@ class Stream:
     @property
     def length(self) -> int:
         return sum(part.length or 0 for part in self.parts)
+
+    @property
+    def is_delayed(self) -> bool:
+        """Whether Dask runs the passes. In one graph, chunks share their common steps."""
+        return self.client is not None or len(self.chunks) > 1
 
     def sources(self, part: int, names: Sequence[str]) -> Iterator[Source]:
         shown = {stored: name for name, stored in self.stored_names.items()}
@@ -64,9 +69,14 @@ class Stream:
                 for column in weights:
                     check_weights(column, start)
                 yield replace(
-                    rows, attributes=attributes, decisions=decisions, weights=next(iter(weights), None),
-                    length=source.length, start=start, stream=None,
-                )  # fmt: skip
+                    rows,
+                    attributes=attributes,
+                    decisions=decisions,
+                    weights=next(iter(weights), None),
+                    length=source.length,
+                    start=start,
+                    stream=None,
+                )
                 start += source.length
             if start != end:
                 raise InputError("the input has changed since it was first read; scan it again")
@@ -100,7 +110,7 @@ class Stream:
             )
 
     def tasks(self, function: Callable[["Stream"], Any]) -> list[Any]:
-        """Return a delayed call for each part, whose worker reads the part or computes its chunk."""
+        """Return a delayed call for each part, whose worker reads it or computes its chunk."""
         import dask
 
         def run(stream: Stream, *chunks: Any) -> Any:
@@ -117,7 +127,7 @@ class Stream:
         """Show the fits every cell that they need, and return parts whose lengths are known."""
         survey = functools.partial(_survey, fits=fits)
         found: Iterable[tuple[Part, dict[str, Fit]]] = map(survey, self.separately())
-        if self.client is not None:
+        if self.is_delayed:
             import dask
 
             steps = self.tasks(survey)

@@ -1,6 +1,7 @@
 """Reading a table's text as values, by the same rules wherever it came from."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+import contextlib
+from collections.abc import Container, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
 import numpy as np
@@ -8,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuctx.backend import HOST, cpu_threads
-from gpuctx.context.columns import ArrayColumns, ArrowColumn, Columns
+from gpuctx.context.columns import ArrayColumns, ArrowColumn, Columns, CutColumn
 from gpuctx.context.sources import as_arrow
 from gpuctx.errors import InputError
 from gpuctx.kernels.threads import ordered_map
 from gpuctx.readers.cells import Conventions, holds_text
 from gpuctx.readers.fitting import SAMPLED_CELLS, Fit, Reading, readings_of
-from gpuctx.readers.kinds import BITS, TRUTH
+from gpuctx.readers.kinds import ANSWERS, BITS, TEXT, TRUTH, wider
 
 ROWS_WORTH_THREADS = 2**14
 
@@ -23,13 +24,28 @@ def is_text_column(column: Columns) -> bool:
     return isinstance(column, ArrowColumn) and holds_text(column.values.type)
 
 
-def fit_for(
-    column: ArrowColumn, conventions: Conventions, verbatim: bool, labels: bool = False
-) -> Fit:
-    """Return the kinds that a column may be, before any of its cells is seen."""
-    if verbatim or column.exact:  # a file that declares labels may still mean yes or no
-        return Fit(conventions, [TRUTH, BITS] * (column.ordered and not verbatim))
-    return Fit.start(conventions, labels or column.ordered)
+def _text_columns(sections: Sequence[Sequence[Columns]]) -> dict[str, ArrowColumn]:
+    every = (group for groups in sections for group in groups)
+    return {g.names[0]: g for g in every if isinstance(g, ArrowColumn) and is_text_column(g)}
+
+
+def fits_for(
+    sections: Sequence[Sequence[Columns]],
+    conventions: Conventions,
+    settled: Container[str],
+    verbatim: Set[str],
+    labels: Set[str],
+) -> dict[str, Fit]:
+    """Return the kinds that each column of text may be, before any of its cells is seen."""
+
+    def fit(name: str, column: ArrowColumn) -> Fit:
+        if name in verbatim or column.exact:  # a file that declares labels may still mean yes or no
+            return Fit(conventions, [TRUTH, BITS] * (column.ordered and name not in verbatim))
+        return Fit.start(conventions, name in labels or column.ordered)
+
+    return {
+        name: fit(name, g) for name, g in _text_columns(sections).items() if name not in settled
+    }
 
 
 def typed(
@@ -43,22 +59,14 @@ def typed(
 
     Those in `verbatim` stay text, and those in `labels` are never numbers or dates.
     """
-    text = {
-        g.names[0]: g
-        for groups in sections
-        for g in groups
-        if isinstance(g, ArrowColumn) and is_text_column(g)
-    }
-    fits = {
-        n: fit_for(g, conventions, n in verbatim, n in labels)
-        for n, g in text.items()
-        if n not in settled
-    }
+    text, fits = _text_columns(sections), fits_for(sections, conventions, settled, verbatim, labels)
     threads = cpu_threads() if any(g.length >= ROWS_WORTH_THREADS for g in text.values()) else 1
 
     def see(name: str) -> dict[str, pa.Array]:
         fits[name].glance(values := text[name].values)
-        if fits[name].kinds:
+        if fits[name].kinds and text[name].ordered:
+            values = _occurring(values)
+        elif fits[name].kinds:
             text[name] = replace(text[name], values=(values := encoded_if_repeating(values)))
         return dict(list(fits[name].see(values).items())[:1])
 
@@ -88,15 +96,36 @@ def encoded_if_repeating(values: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array([values.dictionary_encode().combine_chunks()])
 
 
+def _occurring(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return a categorical without the categories that no row has."""
+    chunks = [chunk.indices.dictionary_encode() for chunk in values.chunks]
+    return pa.chunked_array(
+        [
+            pa.DictionaryArray.from_arrays(used.indices, chunk.dictionary.take(used.dictionary))
+            for used, chunk in zip(chunks, values.chunks, strict=True)
+        ],
+        pa.dictionary(pa.int32(), values.type.value_type),
+    )
+
+
 def converted(column: ArrowColumn, reading: Reading, parsed: pa.Array | None = None) -> ArrowColumn:
     if reading.changes_nothing:
         return column
-    try:
-        values = reading.convert(column.values, parsed)
-    except ValueError as error:
+    if column.exact and reading.kind == TEXT:
+        return replace(column, values=reading.conventions.without_gap_values(column.values))
+    cells = (
+        _occurring(column.values)
+        if column.ordered and reading.kind not in (TEXT, ANSWERS)
+        else column.values
+    )
+    for kind in reading.kind, *wider(reading.kind):  # new rows may need more room than the old
+        with contextlib.suppress(ValueError):
+            values = replace(reading, kind=kind).convert(cells, parsed)
+            break
+    else:
         raise InputError(
             f"column {column.names[0]!r} held {reading.kind}, but now holds other text"
-        ) from error
+        )
     is_labels = holds_text(values.type)
     return replace(
         column, values=values, nominal=is_labels, ordered=column.ordered and is_labels, exact=True
@@ -104,8 +133,8 @@ def converted(column: ArrowColumn, reading: Reading, parsed: pa.Array | None = N
 
 
 def _with_gaps(group: Columns, conventions: Conventions) -> Iterator[Columns]:
-    """Make the numbers that the user named as missing null."""
-    if not conventions.missing or group.is_bool:
+    """Make the values that the user named as missing null."""
+    if not conventions.missing or group.is_bool or isinstance(group, CutColumn):
         yield group
         return
     if type(group) not in (ArrayColumns, ArrowColumn) or group.place != HOST:
@@ -114,8 +143,9 @@ def _with_gaps(group: Columns, conventions: Conventions) -> Iterator[Columns]:
         )
     for position, name in enumerate(group.names):
         single = group.select(np.array([position]))
-        values = as_arrow(single)
-        if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
-            yield ArrowColumn((name,), conventions.without_gap_numbers(values), group.nominal)
-        else:
-            yield single
+        values = conventions.without_gap_values(as_arrow(single))
+        yield (
+            replace(single, values=values)
+            if isinstance(single, ArrowColumn)
+            else ArrowColumn((name,), values, group.nominal)
+        )

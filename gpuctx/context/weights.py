@@ -29,7 +29,8 @@ def check_weights(column: Columns, first_row: int = 0) -> float:
             found = "is missing" if value != value else f"is {value:.15g}"
             raise InputError(
                 f"weights must be whole numbers, 0 or more, but {name!r} {found} in row "
-                f"{first_row + start + row:,} (counting from 0); a weight says how often its row occurs"
+                f"{first_row + start + row:,} (counting from 0); "
+                "a weight says how often its row occurs"
             )
         total += float(xp.sum(weights))
     check_total(total)

@@ -6,7 +6,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 import numpy as np
@@ -43,8 +43,8 @@ def ordered_map(
             while running:
                 yield running.popleft().result()
         finally:
-            for future in running:
-                future.cancel()
+            # Those under way are waited for, so that their memory is free for what comes next.
+            wait([future for future in running if not future.cancel()])
 
 
 def by_slices(formula: Callable[[slice], Array], matrix: Array) -> Array:

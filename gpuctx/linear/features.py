@@ -8,7 +8,8 @@ import numpy as np
 
 from gpuctx.backend import Array, place_of
 from gpuctx.context.block import Block
-from gpuctx.context.levels import Levels
+from gpuctx.context.keys import Keys
+from gpuctx.context.levels import Levels, as_numbers
 from gpuctx.context.matching import matched_levels
 from gpuctx.context.rows import Rows
 from gpuctx.errors import InputError, listing
@@ -139,6 +140,17 @@ class Features:
                     raise InputError(f"column {name!r} holds an infinite number; mend it")
                 values = xp.where(xp.isnan(values), 0.0, values)
             yield [values], weights
+
+    def centred_keys(self, keys: Keys) -> np.ndarray:
+        """Do as `centred` does for rows on the host that are already packed."""
+        position, parts = {name: at for at, name in enumerate(keys.names)}, []
+        for name in self.attributes:
+            codes, levels = keys.codes(position[name]), keys.levels[position[name]]
+            if name in self.nominal:
+                parts.append(self._indicators(name, codes, levels).of(codes[:, None]))
+            else:
+                parts.append(as_numbers(levels.values.take(codes))[:, None])
+        return np.asarray(np.nan_to_num(np.hstack(parts) - self.origin - self.offsets))
 
     def map_rows(self, rows: Rows, function: Callable[[Array], Array]) -> Array:
         """Apply a function to every row's centred values, whatever its weight or decision."""

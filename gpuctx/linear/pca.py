@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuctx.backend import Array, Place, is_array, place_of, to_host
 from gpuctx.context.context import as_context, rows_of
+from gpuctx.context.keys import Keys
 from gpuctx.context.matching import Origin
 from gpuctx.context.rows import Rows
 from gpuctx.errors import InputError
@@ -62,6 +63,11 @@ class PCA:
             factors = factors * reciprocal(np.sqrt(to_host(self.variances)))
         projection = rows.home.put(factors)
         return self._features.map_rows(rows, lambda centred: centred @ projection)
+
+    def scores_of(self, keys: Keys, components: int) -> np.ndarray:
+        """Return the first scores of rows on the host that are already packed."""
+        factors = to_host(self.components[: min(components, self.components.shape[0]), :]).T
+        return np.asarray(self._features.centred_keys(keys) * self._scales @ factors)
 
     def inverse_transform(self, scores: Array, whiten: bool = False) -> Array:
         """Return the values of `columns` that scores stand for."""

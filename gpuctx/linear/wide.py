@@ -22,8 +22,12 @@ def covariance_root(rows: Rows) -> tuple[Features, Array, np.ndarray] | None:
     """
     fewest = max(rows.length, ALWAYS_BY_COLUMNS)
     most = sum(len(g.names) * (KEPT_LEVELS + 1 if g.nominal else 1) for g in rows.attributes)
-    if most <= fewest or rows.stream is not None:
+    if most <= fewest:
         return None
+    if rows.stream is not None:  # so short a table is most often one piece
+        if (first := next(rows.stream.pieces(rows))).length < rows.length:
+            return None
+        rows = first
     block = replace(rows.block(0, rows.length, rows.kernels()), decisions=())
     if block.is_empty:
         return None

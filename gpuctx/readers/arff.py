@@ -80,7 +80,7 @@ def read_arff(file: Input, options: Options) -> Loaded:
             ends[weighted] - 2, _whole, "is a weight, and must be a whole number, 0 or more"
         )
         arrays.append(_filled_out(found, np.flatnonzero(weighted), length, 1))
-        fields.append(pa.field(name, found.type))
+        fields.append(pa.field(name, arrays[-1].type))
     return Loaded(pa.Table.from_arrays(arrays, schema=pa.schema(fields)), weights=name)
 
 
@@ -159,6 +159,8 @@ def _column(
 def _filled_out(values: pa.Array, rows: np.ndarray, length: int, default: int | None) -> pa.Array:
     if len(rows) == length:
         return values
+    if values.type == pa.int64() and (pc.max(pc.abs(values)).as_py() or 0) < 128:
+        values = values.cast(pa.int8())
     sources = np.full(length, len(rows))
     sources[rows] = np.arange(len(rows))
     return pa.concat_arrays([values, pa.array([default], values.type)]).take(sources)

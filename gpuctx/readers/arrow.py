@@ -11,16 +11,25 @@ from gpuctx.readers.inputs import Input, Loaded, Options, check_columns
 def read_parquet(file: Input, options: Options) -> Loaded:
     with file.seekable() as stream:
         parquet, schema = open_parquet(stream)
-        return Loaded(pa.Table.from_arrays(_columns(parquet.read()), schema=schema))
+        return Loaded(pa.Table.from_arrays(without_index(parquet.read()).columns, schema=schema))
 
 
 def open_parquet(stream: pa.NativeFile) -> tuple[Any, pa.Schema]:
-    """Open a file so that text stays dictionary-encoded, as it is stored."""
+    """Open a file so that text which repeats stays dictionary-encoded, as it is stored."""
     import pyarrow.parquet as pq
 
     stored = pq.read_schema(stream)
     check_columns(len(stored))
     text = {field.name for field in stored if field.type in (pa.string(), pa.large_string())}
+    stats = pq.read_metadata(stream)
+    for group in map(stats.row_group, range(min(stats.num_row_groups, 4) * bool(text))):
+        # Arrow would gather ids into one dictionary that grows with the row group.
+        chunks = map(group.column, range(group.num_columns))
+        text -= {
+            c.path_in_schema
+            for c in chunks
+            if c.total_uncompressed_size > max(2**20, 4 * group.num_rows)
+        }
     parquet = pq.ParquetFile(
         stream,
         read_dictionary=text,
@@ -39,16 +48,13 @@ def read_ipc(file: Input, options: Options) -> Loaded:
         table = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(stream).read_all()
     check_columns(table.num_columns)
     table.validate(full=True)  # the reader trusts the file's offsets
-    schema = pa.schema(filter(_is_data, table.schema))
-    return Loaded(pa.Table.from_arrays(_columns(table), schema=schema))
+    return Loaded(without_index(table))
+
+
+def without_index(table: pa.Table) -> pa.Table:
+    return table.select([at for at, field in enumerate(table.schema) if _is_data(field)])
 
 
 def _is_data(field: pa.Field) -> bool:
     """pandas saves an unnamed index as columns of this name."""
     return not field.name.startswith("__index_level_")
-
-
-def _columns(table: pa.Table) -> list[pa.ChunkedArray]:
-    return [
-        cells for field, cells in zip(table.schema, table.columns, strict=True) if _is_data(field)
-    ]

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from gpuctx.readers.cells import tidy_text
 from gpuctx.readers.inputs import Input, Loaded, Options, at_line, check_columns
 
-SEPARATORS = ",;\t"
+SEPARATORS = ",;\t|"
 
 
 def read_baskets(files: Sequence[Input], options: Options) -> Loaded:
@@ -20,7 +20,9 @@ def read_baskets(files: Sequence[Input], options: Options) -> Loaded:
     parts = []
     for file in files:
         with file.blamed(options.encoding):
-            parts.append(_items(file.lines(options.encoding), options.separator))
+            parts.append(
+                _items(file.lines(options.encoding)[int(bool(options.header)) :], options.separator)
+            )
     baskets = pa.concat_arrays(parts)
     cells = baskets.flatten().dictionary_encode()
     tidy = tidy_text(cells.dictionary, [""])
@@ -32,8 +34,13 @@ def read_baskets(files: Sequence[Input], options: Options) -> Loaded:
     columns = pc.index_in(tidy, pa.array(names, tidy.type)).fill_null(-1).to_numpy()[cells.indices]
     lines = pc.list_parent_indices(baskets).to_numpy()[columns >= 0]
     starts = np.append(np.flatnonzero(np.diff(lines, prepend=-1)), len(lines))
+    notes = ["Each line is one item; if spaces part them, pass --separator ' '."] * (
+        len(lines) == len(starts) - 1
+    )
     stored = np.ones(len(lines), bool), columns[columns >= 0], starts
-    return Loaded(sparse.csr_array(stored, shape=(len(starts) - 1, len(names))), names)
+    return Loaded(
+        sparse.csr_array(stored, shape=(len(starts) - 1, len(names))), names, notes=tuple(notes)
+    )
 
 
 def _items(lines: pa.Array, separator: str | None) -> pa.Array:

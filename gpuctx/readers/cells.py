@@ -41,11 +41,23 @@ class Conventions:
             return "", *self.missing
         return *GAPS, *GAPS_AMONG_NUMBERS * among_numbers, *(self.missing or ())
 
-    def without_gap_numbers(self, values: pa.ChunkedArray) -> pa.ChunkedArray:
-        """Make numbers such as -999 null, however they were written."""
+    def without_gap_values(self, values: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Make values such as -999 null, however they were written."""
+        if pa.types.is_dictionary(values.type):
+            chunks = [
+                pa.DictionaryArray.from_arrays(
+                    chunk.indices,
+                    self.without_gap_values(pa.chunked_array([chunk.dictionary])).combine_chunks(),
+                )
+                for chunk in values.chunks
+            ]
+            return pa.chunked_array(chunks, values.type)
         for cell in self.missing or ():
             with contextlib.suppress(ValueError, pa.ArrowException):
-                gap = pa.scalar(float(cell.replace(",", "."))).cast(values.type)
+                is_integer = pa.types.is_integer(values.type)
+                gap = pa.scalar(
+                    float(cell.replace(",", ".")) if is_integer else cell.replace(",", ".")
+                ).cast(values.type)
                 values = pc.if_else(pc.equal(values, gap), pa.scalar(None, values.type), values)
         return values
 

@@ -27,6 +27,7 @@ from gpuctx.text import plural
 SEPARATORS = ",;\t|"
 BLOCK_BYTES = LONGEST_ROW  # a row must fit in one block
 REPEATING = pa.dictionary(pa.int32(), pa.string())
+SPACED_QUOTE = re.compile(' +"')
 BASKETS_HINT = "if each line is a list of items, pass --format baskets (format=)"
 
 
@@ -77,8 +78,21 @@ class CsvFile:
             raise InputError(
                 f"its numbers are separated by spaces; pass --separator ' ', or {BASKETS_HINT}"
             )
+        for row, end in zip(rows, ends, strict=True):
+            if any(
+                SPACED_QUOTE.match(cell) and f"{separator}{cell}" in lines[end - 1] for cell in row
+            ):
+                raise at_line(
+                    end - 1,
+                    "a space stands before a quote, which then opens no cell; remove the space",
+                )
         layout = find_layout(rows, options.header)
         body = [row for row in rows[layout.start :] if len(row) == len(layout.headings)]
+        if separator == ";" and not options.decimal and (cell := _perhaps_thousands(body)):
+            note = (
+                f"The point in {cell!r} is read as decimal; if it marks thousands, pass --decimal ,"
+            )
+            layout = replace(layout, notes=(*layout.notes, note))
         # A dictionary speeds up all that follows, unless the cells hardly repeat.
         varied = [len(set(cells)) > max(20, 0.9 * len(body)) for cells in zip(*body, strict=True)]
         types = [
@@ -110,7 +124,9 @@ class CsvFile:
         return pa.schema(map(storage_only, map(pa.field, self.layout.headings, self.types)))
 
     def _finished(self, table: pa.Table) -> pa.Table:
-        return without_blank_rows(pa.Table.from_arrays(table.columns, schema=self.schema))
+        return without_blank_rows(
+            pa.Table.from_arrays(table.columns, schema=self.schema), self.layout
+        )
 
     def _explained(self, error: pa.ArrowInvalid) -> pa.Table:
         if "columns, got" in str(error):
@@ -146,7 +162,7 @@ class CsvFile:
         )  # fmt: skip
 
     def checked(self) -> "CsvFile":
-        """Refuse the first row that is ragged or has a quote left open. Blank rows may be ragged."""
+        """Refuse the first row that has a quote left open, or is ragged and not blank."""
         width, line = len(self.types), self.skipped_lines
         with self.file.text(self.encoding, newline="") as text:
             held: list[str] = []
@@ -163,8 +179,10 @@ class CsvFile:
                     if len(row) != width and any(map(str.strip, row)):
                         raise at_line(
                             line,
-                            f"{held[0].strip()[:60]!r} has {plural(len(row), 'cell')}, but the table "
-                            f"has {plural(width, 'column')}; mend it or pass --separator, or {BASKETS_HINT}",
+                            f"{held[0].strip()[:60]!r} has {plural(len(row), 'cell')}, "
+                            "but the table "
+                            f"has {plural(width, 'column')}; mend it or pass --separator, "
+                            f"or {BASKETS_HINT}",
                         )
                     line += len(held)
                     held.clear()
@@ -188,9 +206,15 @@ class CsvFile:
         if self.is_checked or not self._has_quotes():
             return self
         cells = (entries(column) for column in table.columns)
-        if any(pc.match_substring_regex(text, r"[\r\n]").true_count for text in cells):
-            return self.checked()
-        return self
+        broken = any(pc.match_substring_regex(text, r"[\r\n]").true_count for text in cells)
+        return self.checked() if broken or self._may_end_in_a_quote() else self
+
+    def _may_end_in_a_quote(self) -> bool:
+        if self.file.is_compressed:  # its own checksum shows if it was cut short
+            return False
+        with self.file.stream() as stream:
+            tail = stream.read_at(min(stream.size(), 2**16), max(0, stream.size() - 2**16))
+        return bool(tail.rpartition(b"\n")[2].count(b'"') % 2)
 
     def check_row_names(self, table: pa.Table) -> None:
         if self.layout.lacks_first_heading and pc.count_distinct(
@@ -226,6 +250,21 @@ def _merit(rows: Sequence[Sequence[str]], separator: str) -> tuple[int, bool, in
     return agreeing * (usual > 1), separator != "," and usual > 1, usual
 
 
+def _perhaps_thousands(rows: Sequence[Sequence[str]]) -> str | None:
+    """Return a number such as 1.234, if no other number shows what a point means."""
+    marked = [
+        cell.strip()
+        for row in rows
+        for cell in row
+        if re.fullmatch(r"\s*-?\d*[.,][\d.,]+\s*", cell)
+    ]
+    return (
+        marked[0]
+        if marked and all(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell) for cell in marked)
+        else None
+    )
+
+
 def _are_spaced_numbers(lines: Sequence[str]) -> bool:
     text = "".join(lines)
-    return bool(re.search(r"\d +\d", text)) and not re.search(r"[^-\d. \r\n]", text)
+    return bool(re.search(r"\d +\d", text)) and not re.search(r"[^-+eE\d. \r\n]", text)

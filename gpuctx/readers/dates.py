@@ -41,9 +41,9 @@ def parse(pattern: str, kind: pa.DataType, text: pa.Array) -> pa.Array:
     return pc.ascii_rtrim(whole, " ").cast(kind)
 
 
-def parse_clock(text: pa.Array) -> pa.Array:
+def parse_clock(kind: pa.DataType, text: pa.Array) -> pa.Array:
     moments = pc.binary_join_element_wise("1970-01-01", _clock(_parts(text, CLOCK)), " ")
-    return moments.cast(pa.timestamp("s")).cast(pa.time32("s"))
+    return moments.cast(pa.timestamp(kind.unit)).cast(kind)
 
 
 def _parts(text: pa.Array, pattern: str) -> dict[str, pa.Array]:

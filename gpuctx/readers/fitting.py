@@ -45,6 +45,7 @@ class Reading:
     note: str | None = None
     is_empty: bool = False
     has_few_values: bool = False
+    fits_either_mark: bool = False
 
     @property
     def changes_nothing(self) -> bool:
@@ -62,7 +63,7 @@ class Reading:
         values = spread(parsed, cells)
         if self.kind == CROSSES:
             return values.fill_null(False)
-        return self.conventions.without_gap_numbers(values) if self.kind in NUMBERS else values
+        return self.conventions.without_gap_values(values) if self.kind in NUMBERS else values
 
 
 @dataclass
@@ -197,6 +198,7 @@ class Fit:
             note,
             is_empty,
             few and kind != TEXT,
+            len(self.marks) == 2 and kind != WHOLE,
         )
 
     def _by_other_columns(self, name: str, kind: str, shown: set[str]) -> str:

@@ -17,9 +17,9 @@ EXACT_IN_A_FLOAT = 2**53
 
 @dataclass(frozen=True)
 class Kind:
-    """Every cell matches `pattern`, which rules most kinds out at a glance; `parse` has the last word.
+    """Every cell matches `pattern`, which rules most kinds out at a glance.
 
-    It takes tidy text, and raises `ValueError` if some cell is not of this kind.
+    `parse` takes tidy text, and raises `ValueError` if some cell is not of this kind.
     """
 
     pattern: str
@@ -95,12 +95,14 @@ def _marked(decimal: str) -> Kind:
 
 
 def _dates(order: str, pattern: str) -> dict[str, Kind]:
-    """Return a kind for each precision. What fits one fits the finer ones."""
+    """Return a kind for each precision. What fits one fits the finer, up to microseconds."""
     types = {
         "dates": pa.date32(),
         "times in seconds": pa.timestamp("s"),
         "times": pa.timestamp("us"),
+        "times in nanoseconds": pa.timestamp("ns"),
         "times with zones": pa.timestamp("us", "UTC"),
+        "times in nanoseconds with zones": pa.timestamp("ns", "UTC"),
     }
     names = [f"{name}, {order}" for name in types]
     return {
@@ -125,10 +127,18 @@ KINDS = {
     POINT: _marked("."),
     COMMA: _marked(","),
     **{n: k for order, pattern in dates.ORDERS.items() for n, k in _dates(order, pattern).items()},
-    "times of day": Kind(dates.CLOCK, dates.parse_clock),
+    "times of day": Kind(dates.CLOCK, functools.partial(dates.parse_clock, pa.time32("s"))),
+    "precise times of day": Kind(
+        dates.CLOCK, functools.partial(dates.parse_clock, pa.time64("ns"))
+    ),
     UNCLEAR_DATES: _same(dates.LIKE_A_DATE),
 }
 """In order of preference."""
 
 LABEL_KINDS = TRUTH, CROSSES, ANSWERS, BITS
 """All that a column may turn out to be if it is declared to hold labels."""
+
+
+def wider(kind: str) -> tuple[str, ...]:
+    """Return the kinds that hold all that one does, and more."""
+    return (POINT,) if kind == WHOLE else KINDS[kind].implies if kind in KINDS else ()

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,12 +11,16 @@ import pyarrow.compute as pc
 
 from gpuctx.errors import InputError, listing
 from gpuctx.readers.cells import entries, spread
+from gpuctx.readers.dates import LIKE_A_DATE
 from gpuctx.readers.inputs import check_columns
+from gpuctx.text import plural
 
 SAMPLE_ROWS = 200
 MOST_TITLE_ROWS = 20
 LIKE_DATA = 0.8  # the share of headings that must be, to refuse them
-NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)")
+NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+DATE = re.compile(LIKE_A_DATE)
+LONG_SCALE = 7  # so many numbers are in order by chance once in 2,500
 TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
@@ -25,18 +30,23 @@ class Layout:
     headings: list[str]
     lacks_first_heading: bool = False  # as in R's files, where that column names the rows
     notes: tuple[str, ...] = ()
+    keeps_blank_rows: bool = False  # in a table of nothing but crosses, they are objects with none
 
 
 def find_layout(rows: Sequence[Sequence[str]], header: bool | None) -> Layout:
     """Go by the first rows, with the blank ones in their places."""
-    rows = [[cell.strip() for cell in row] for row in rows]
+    raw, rows = rows, [[cell.strip() for cell in row] for row in rows]
     used = [at for at, row in enumerate(rows) if any(row)]
     if not used:
         raise InputError("the table has no rows")
-    top = used[0] if header is False else _below_titles(rows, used)
+    top = _below_titles(raw, rows, used) if header is None else used[0]
     check_columns(len(headings := list(rows[top])))
     if header is False:
-        return Layout(top, [f"a{column}" for column in range(len(headings))])
+        return Layout(
+            top,
+            [f"a{column}" for column in range(len(headings))],
+            keeps_blank_rows=_are_crosses(rows),
+        )
     body, short = [rows[at] for at in used if at > top], False
     if len(headings) > 1 and body and all(len(row) == len(headings) + 1 for row in body):
         short = any(row[-1] for row in body)  # or else each row ends with a separator
@@ -46,53 +56,80 @@ def find_layout(rows: Sequence[Sequence[str]], header: bool | None) -> Layout:
             f"the first row looks like data, not column names: {listing(headings)}; pass "
             "--no-header (header=False), or --header (header=True) if they are names"
         )
-    title = " ".join(filter(None, rows[used[0]]))[:60]
-    notes = [f"Skipped what stands above the header, from {title!r}."] * (top != used[0])
-    return Layout(top + 1, headings, short, tuple(notes))
+    title, count = " ".join(filter(None, rows[used[0]]))[:60], plural(used.index(top), "row")
+    notes = [f"Skipped {count} above the header, from {title!r}."] * (top != used[0])
+    return Layout(top + 1, headings, short, tuple(notes), _are_crosses(body))
 
 
-def _below_titles(rows: Sequence[Sequence[str]], used: Sequence[int]) -> int:
-    """Return the header's row. Above it may be single cells, or a few and then a blank row."""
+def _are_crosses(body: Sequence[Sequence[str]]) -> bool:
+    return {cell.lower() for row in body for cell in row} == {"x", ""}
+
+
+def _below_titles(
+    raw: Sequence[Sequence[str]], rows: Sequence[Sequence[str]], used: Sequence[int]
+) -> int:
+    """Return the header's row: the first, unless a few far emptier ones stand above a better."""
     filled = [sum(map(bool, row)) for row in rows]
-    widest = max(filled)
-    for at in used[:MOST_TITLE_ROWS]:
-        if filled[at] <= max(1, widest // 2, min(2, widest - 1) * _is_set_off(filled, at)):
-            continue
-        blanks = [row for row in range(at) if not filled[row]]
-        near = [row for row in used if max(blanks, default=-1) < row < at]
-        # A lone name that is not in the first column may just have unnamed columns beside it.
-        lone = all(filled[row] == 1 and (rows[row][0] or widest > 2) for row in near)
-        return (
-            at
-            if lone and not NUMBER.fullmatch(next(filter(None, rows[at])))
-            else _first_full(filled, used, at)
+    usual = statistics.median(filled[at] for at in used)
+
+    def is_title(row: int, header: int) -> bool:
+        set_off = not all(filled[row:header]) or _is_prose(raw[row]) > _is_prose(raw[header])
+        few = filled[row] <= 1 + set_off or 2 * filled[row] < filled[header]
+        placed = (
+            bool(rows[row][0]) or filled[header] > 2
+        )  # or else it heads the second of two columns
+        return few and placed and filled[row] < min(filled[header], max(usual, 2))
+
+    for above, at in enumerate(used[:MOST_TITLE_ROWS]):
+        body, is_full = (
+            [rows[row] for row in used[above + 1 :]],
+            filled[at] + (not rows[at][0]) >= usual,
         )
+        if above and body and is_full and all(is_title(row, at) for row in used[:above]):
+            columns = list(itertools.zip_longest(*body, fillvalue=""))
+            heads = sum(
+                bool(name) and any(cells) for name, cells in zip(rows[at], columns, strict=False)
+            )
+            return at if 2 * heads > filled[at] and not _are_data(rows[at], body) else used[0]
     return used[0]
 
 
-def _is_set_off(filled: Sequence[int], at: int) -> bool:
-    """Whether a blank row comes before any row with over two cells, and a fuller row after it."""
-    after = list(itertools.dropwhile(lambda count: 0 < count <= 2, filled[at:]))
-    return bool(after and not after[0])
-
-
-def _first_full(filled: Sequence[int], used: Sequence[int], stop: int) -> int:
-    """Return the first row with over one cell before `stop`, or else the very first."""
-    return next((at for at in used if at < stop and filled[at] > 1), used[0])
+def _is_prose(row: Sequence[str]) -> bool:
+    return all(cell.startswith(" ") for cell in row[1:])
 
 
 def _are_data(headings: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
-    """Whether nearly every heading is a number, or one of its own column's values."""
-    numbers = [float(cell.replace(",", ".")) for cell in headings if NUMBER.fullmatch(cell)]
-    steps = list(itertools.pairwise(numbers))  # years, say, or the 0, 1, 2 that pandas writes
-    in_order = len(steps) > 1 and (all(a < b for a, b in steps) or all(a > b for a, b in steps))
-    in_order |= numbers == [0, 1]
-    alike = [
-        not in_order if NUMBER.fullmatch(heading) else heading in column
-        for heading, column in zip(headings, zip(*body, strict=True), strict=False)
-        if heading
-    ]
-    return len(alike) > 1 and sum(alike) >= LIKE_DATA * len(alike)
+    """Whether nearly every heading is a number, a date or one of its own column's values."""
+    if headings[0] in ("rownames", "Unnamed: 0"):
+        return False
+    named = _name_columns([float(c.replace(",", ".")) for c in headings if NUMBER.fullmatch(c)])
+    votes, numbers = [], 0
+    for heading, cells in zip(headings, itertools.zip_longest(*body, fillvalue=""), strict=False):
+        if NUMBER.fullmatch(heading):
+            votes.append(not named)
+            numbers += 1
+        elif heading and (
+            heading in cells or (DATE.fullmatch(heading) and DATE.fullmatch(cells[0]))
+        ):
+            votes.append(True)
+        elif heading and (
+            len(set(cells)) < len(cells)
+            or any(NUMBER.fullmatch(c) or DATE.fullmatch(c) for c in cells[:3])
+        ):
+            votes.append(False)  # and otherwise it may be one more name among names
+    return len(votes) + numbers > 1 and sum(votes) >= LIKE_DATA * len(votes)
+
+
+def _name_columns(numbers: Sequence[float]) -> bool:
+    """Whether numbers are such as head columns: years, pandas' 0, 1, 2, or a long scale."""
+    steps = {later - earlier for earlier, later in itertools.pairwise(numbers)}
+    in_order, whole = (
+        all(s > 0 for s in steps) or all(s < 0 for s in steps),
+        all(map(float.is_integer, numbers)),
+    )
+    years = whole and all(1800 <= number <= 2200 for number in numbers)
+    counting = whole and steps == {1} and numbers[0] in (0, 1)
+    return in_order and (years or counting or len(numbers) >= LONG_SCALE)
 
 
 def filled_cells(column: pa.ChunkedArray) -> pa.Array | None:
@@ -101,7 +138,9 @@ def filled_cells(column: pa.ChunkedArray) -> pa.Array | None:
     return spread(filled, column).combine_chunks() if filled.false_count else None
 
 
-def without_blank_rows(table: pa.Table) -> pa.Table:
+def without_blank_rows(table: pa.Table, layout: Layout) -> pa.Table:
+    if layout.keeps_blank_rows:
+        return table
     filled = None
     for column in table.columns:
         if (own := filled_cells(column)) is None:

@@ -143,7 +143,13 @@ class ParquetPart(FilePart):
 
 
 def _cell_bytes(kind: pa.DataType) -> int:
-    return -(-kind.bit_width // 8) if pa.types.is_primitive(kind) else 8
+    return (
+        -(-kind.bit_width // 8)
+        if pa.types.is_primitive(kind)
+        else 4
+        if pa.types.is_dictionary(kind)
+        else 32
+    )
 
 
 @dataclass

@@ -28,7 +28,7 @@ def read_sheet(file: Input, options: Options) -> Loaded:
     arrays = [pa.array(column, pa.string()).dictionary_encode() for column in columns]
     fields = (pa.field(heading, arrays[0].type) for heading in layout.headings)
     table = without_blank_rows(
-        pa.Table.from_arrays(arrays, schema=pa.schema(map(storage_only, fields)))
+        pa.Table.from_arrays(arrays, schema=pa.schema(map(storage_only, fields))), layout
     )
     notes = [f"Read the sheet {name!r}; --sheet names another: {listing(others)}."] * bool(others)
     return Loaded(table, notes=(*notes, *layout.notes, *totals_notes(table)))

@@ -1,16 +1,21 @@
 """`analyze`, and its result."""
 
+import html
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from gpuctx.analysis.findings import Findings, examine
 from gpuctx.context.context import as_context, on_cluster
+from gpuctx.files import replacing
 from gpuctx.report.json import findings_as_json
+from gpuctx.report.page import page
 from gpuctx.report.terminal import describe
 
 
 class Analysis(Findings):
-    """Findings that print as a report."""
+    """Findings that print as a short report, and show as the full one in a notebook."""
 
     def __repr__(self) -> str:
         return describe(self)
@@ -18,6 +23,21 @@ class Analysis(Findings):
     def to_json(self) -> str:
         """Return strict JSON, with `"inf"` for infinity and `null` for what is undefined."""
         return findings_as_json(self)
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Return the full report as one self-contained page, and write it if given a path."""
+        text = page(self)
+        if path is not None:
+            with replacing(Path(path)) as file:
+                file.write(text.encode(errors="backslashreplace"))
+        return text
+
+    def _repr_html_(self) -> str:
+        """A frame keeps the page's styles and the notebook's apart."""
+        style = "width: 100%; height: 48rem; border: 0; resize: vertical"
+        content = html.escape(self.to_html())
+        settings = f'title="Analysis" sandbox="allow-scripts" style="{style}"'
+        return f'<iframe {settings} srcdoc="{content}"></iframe>'
 
 
 def analyze(

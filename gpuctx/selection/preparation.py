@@ -17,9 +17,12 @@ class Prepared:
     constants: tuple[str, ...]
 
     @classmethod
-    def of(cls, uncut: Partition, cut_ids: bool = False) -> "Prepared":
-        found = list(surveys(uncut))
-        ids = () if cut_ids else tuple(survey.name for survey in found if survey.is_id)
+    def of(cls, uncut: Partition, cut_ids: bool = False, sampled: int | None = None) -> "Prepared":
+        """`sampled` is the number of rows that the partition is of, if it is not of all."""
+        found, seen = list(surveys(uncut)), (sampled or uncut.rows_read) / uncut.rows_read
+        ids = (
+            () if cut_ids else tuple(survey.name for survey in found if survey.names_objects(seen))
+        )
         cuts = find_cuts(survey for survey in found if survey.name not in ids)
         return cls(uncut.cut(cuts), ids, tuple(s.name for s in found if s.is_constant))
 
@@ -41,7 +44,7 @@ def prepare(data: Any, *, cut_decisions: bool = True) -> Prepared:
         return Prepared.of(data)
     context = with_cut_decisions(as_context(data)) if cut_decisions else as_context(data)
     uncut, sampled = all_or_sample(rows_of(context))
-    prepared = Prepared.of(uncut)
+    prepared = Prepared.of(uncut, sampled=sampled)
     if not sampled:
         return prepared
     kept = [name for name in context.attributes if name not in prepared.ids]

@@ -50,10 +50,14 @@ class Survey:
 
     @property
     def is_id(self) -> bool:
+        return self.names_objects(1)
+
+    def names_objects(self, sampled: float) -> bool:
         """Whether the values name objects rather than describe them.
 
         That is text or whole numbers with hardly a repeat. Such numbers must also be evenly
         spaced, bar a few gaps, or be called an id: measurements can all differ too.
+        `sampled` is the share of the rows that were seen; a sample hides repeats, and makes gaps.
         """
         objects = int(self.counts.sum())
         if objects < FEWEST_ROWS_FOR_AN_ID or len(self.codes) < DISTINCT_NAMES * objects:
@@ -67,8 +71,15 @@ class Survey:
         if not (np.isfinite(numbers).all() and (numbers == np.floor(numbers)).all()):
             return False
         steps = np.diff(numbers)
-        is_serial = len(self.codes) == objects and np.mean(steps == steps.min()) >= 0.5
-        return bool(is_serial or ID_NAME.search(self.name))
+        is_even = (
+            np.mean(steps == steps.min()) >= 0.5
+            if sampled == 1
+            else np.median(steps) <= 2 * steps.min() / sampled
+        )
+        is_rare = objects - len(self.codes) <= (1 - DISTINCT_NAMES) * objects * sampled + 1e-9
+        return bool(
+            (len(self.codes) == objects and is_even) or (is_rare and ID_NAME.search(self.name))
+        )
 
 
 def surveys(source: Partition | Margins) -> Iterator[Survey]:

@@ -132,6 +132,7 @@ def _add(first: Comoments, second: Comoments) -> Comoments:
 def _with_common_terms(first: Comoments, second: Comoments) -> tuple[Comoments, Comoments]:
     match_columns(first.attributes, second.attributes)
     match_columns(first.decisions, second.decisions)
+    first, second = _as_numbers_too(first, second), _as_numbers_too(second, first)
     first, second = _as_labels_too(first, second), _as_labels_too(second, first)
     if mixed := {*first.levels, *first.omitted} ^ {*second.levels, *second.omitted}:
         raise InputError(
@@ -155,6 +156,19 @@ def _with_common_terms(first: Comoments, second: Comoments) -> tuple[Comoments, 
         first.rearranged(first.terms, terms), levels=levels, omitted=frozenset(omitted)
     )
     return common, second.rearranged(renamed, terms)
+
+
+def _as_numbers_too(own: Comoments, other: Comoments) -> Comoments:
+    """Take a column of labels with no value at all for numbers, if the other side has those."""
+    numeric = own.levels.keys() - {*other.levels, *other.omitted}
+    present = {n for n, code in own.terms if n in numeric and own.levels[n].values[code].is_valid}
+    if not (empty := numeric - present):
+        return own
+    renamed = [(name, GAP if name in empty else role) for name, role in own.terms]
+    levels = {name: found for name, found in own.levels.items() if name not in empty}
+    return replace(
+        own.rearranged(renamed, renamed + [(name, NUMBER) for name in sorted(empty)]), levels=levels
+    )
 
 
 def _as_labels_too(own: Comoments, other: Comoments) -> Comoments:

@@ -39,13 +39,13 @@ class Reduction(Generic[Summary]):
     moved: Callable[[Summary, Place], Summary]
     fan_in: int
     nbytes: Callable[[Summary], int] = lambda _: 0  # of what grows with the classes
-    room: int | None = None  # the most of that to hold, if less than memory allows
+    room: float = math.inf  # the most of that which the whole summary may take
     threads: int | None = None
 
 
 def fold(rows: Rows, reduction: Reduction[Summary]) -> tuple[Summary, int]:
     """Return the summary of all the rows, and the weight of those that miss a decision."""
-    remote = rows.stream is not None and rows.stream.client is not None
+    remote = rows.stream is not None and rows.stream.is_delayed
     summary, left_out = (_on_cluster if remote else _persistently)(rows, reduction)
     if summary is None:
         raise rows.nothing_to_count()
@@ -57,7 +57,7 @@ def _persistently(rows: Rows, reduction: Reduction[Summary]) -> Folded[Summary]:
     for shrinking in SHRINKINGS:
         try:
             return _here(rows, reduction, rows.kernels().smaller(shrinking))
-        except MemoryError as error:
+        except (MemoryError, RuntimeError) as error:
             if not is_out_of_gpu_memory(error):
                 raise
         release_gpu_memory()
@@ -78,7 +78,7 @@ def _here(rows: Rows, reduction: Reduction[Summary], kernels: Kernels) -> Folded
     """
     tiers: list[list[tuple[Summary, int]]] = [[]]
     left_out, kernels = 0, replace(kernels, threads=reduction.threads or kernels.threads)
-    room = functools.cache(lambda: _room(reduction, rows.place))
+    memory = functools.cache(lambda: _memory(rows.place))
 
     def merged(held: Sequence[tuple[Summary, int]]) -> tuple[Summary, int]:
         summary = reduction.merge([one for one, _ in held]) if len(held) > 1 else held[0][0]
@@ -97,22 +97,29 @@ def _here(rows: Rows, reduction: Reduction[Summary], kernels: Kernels) -> Folded
                     tiers.append([])
                 tiers[height + 1].append(merged(tier))
                 tier.clear()
-        if (held := sum(size for _, size in everything())) > ALWAYS_FITS and held > room():
+        held = sum(size for _, size in everything())
+        if held > 2 * reduction.room or (held > ALWAYS_FITS and held > memory()):
             tiers = [[], [merged(everything())]]
-            _check_room(2 * tiers[1][0][1], room())  # or else it would soon merge all again
-    return merged(everything())[0] if any(tiers) else None, left_out
+            _check_size(size := tiers[1][0][1], reduction.room)
+            _check_size(2 * size, memory())  # or else it would soon merge all again
+    if not any(tiers):
+        return None, left_out
+    summary, size = merged(everything())
+    _check_size(size, reduction.room)
+    return summary, left_out
 
 
-def _room(reduction: Reduction[Summary], place: Place) -> float:
-    free = math.inf if place.is_cuda else (free_host_memory() + ALWAYS_FITS) // MERGE_COPIES
-    return min(free, reduction.room or math.inf)
+def _memory(place: Place) -> float:
+    """Return the most bytes of summaries that can be merged. A GPU says when it is full."""
+    return math.inf if place.is_cuda else (free_host_memory() + ALWAYS_FITS) // MERGE_COPIES
 
 
-def _check_room(size: int, room: float) -> None:
+def _check_size(size: int, room: float) -> None:
     if size > room:
         raise TooManyClassesError(
-            f"the distinct rows do not fit in memory: counting them needs over "
-            f"{MERGE_COPIES * room / 2**30:.1f} GiB; use fewer attributes, or cut numbers with discretize"
+            "the distinct rows do not fit in memory: counting them needs over "
+            f"{MERGE_COPIES * room / 2**30:.1f} GiB; use fewer attributes, "
+            "or cut numbers with discretize"
         )
 
 
@@ -147,5 +154,7 @@ def _merged_on_worker(reduction: Reduction[Summary], *parts: Folded[Summary]) ->
     if len(summaries) < 2:
         return next(iter(summaries), None), left_out
     if (size := sum(map(reduction.nbytes, summaries))) > ALWAYS_FITS:
-        _check_room(size, _room(reduction, HOST))
-    return reduction.merge(summaries), left_out
+        _check_size(size, _memory(HOST))
+    summary = reduction.merge(summaries)
+    _check_size(reduction.nbytes(summary), reduction.room)
+    return summary, left_out

@@ -8,6 +8,7 @@ from typing import Any
 from gpuctx.backend import Place, place_of
 from gpuctx.context.block import Block
 from gpuctx.context.context import as_context, on_cluster, rows_of
+from gpuctx.context.levels import spelled_like
 from gpuctx.summaries.comoments import Comoments, merge_comoments
 from gpuctx.summaries.fold import Reduction, fold
 from gpuctx.summaries.measuring import measure_block
@@ -34,9 +35,11 @@ class Moments:
     def __add__(self, other: "Moments") -> "Moments":
         if not isinstance(other, Moments):
             return NotImplemented
-        both = merge_comoments(
-            [self.comoments, other.comoments.at(place_of(self.comoments.matrix))]
-        )
+        own, later = self.comoments, other.comoments.at(place_of(self.comoments.matrix))
+        levels = {
+            name: spelled_like(found, own.levels.get(name)) for name, found in later.levels.items()
+        }
+        both = merge_comoments([own, replace(later, levels=levels)])
         rows_read, left_out = self.rows_read + other.rows_read, self.left_out + other.left_out
         return Moments(both, rows_read, left_out, self.home)
 

@@ -1,5 +1,6 @@
 """The partition: a table's distinct rows, with a count for each decision value."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from gpuctx.context.casing import warn_of_case_in
 from gpuctx.context.columns import select_columns
 from gpuctx.context.context import as_context, on_cluster, rows_of
 from gpuctx.context.intervals import cut_keys
-from gpuctx.context.levels import Levels
+from gpuctx.context.levels import Levels, spelled_like
 from gpuctx.context.outcomes import Outcomes
 from gpuctx.context.rows import Rows
 from gpuctx.names import find_names
@@ -148,7 +149,13 @@ class Partition:
         if not isinstance(other, Partition):
             return NotImplemented
         later = other.tally.at(self.place)
-        following = replace(later, first_rows=later.first_rows + self.rows_read)
+        own = self.levels
+        classes, decisions = (
+            replace(keys, levels=tuple(map(spelled_like, keys.levels, map(own.get, keys.names))))
+            for keys in (later.classes, later.decisions)
+        )
+        first_rows = later.first_rows + self.rows_read
+        following = replace(later, classes=classes, decisions=decisions, first_rows=first_rows)
         tally = merge_tallies([self.tally, following])
         rows_read, left_out = self.rows_read + other.rows_read, self.left_out + other.left_out
         named = None
@@ -186,7 +193,7 @@ def partition(
     return partition_rows(rows_of(on_cluster(as_context(context), client).select(attributes)))
 
 
-def partition_rows(rows: Rows, decisions: bool = True, room: int | None = None) -> Partition:
+def partition_rows(rows: Rows, decisions: bool = True, room: float = math.inf) -> Partition:
     """Rows that miss a decision are left out, whether or not the decisions are counted."""
     return partitions(rows, [None], decisions, room)[0]
 
@@ -195,7 +202,7 @@ def partitions(
     rows: Rows,
     subsets: Sequence[Sequence[int] | None],
     decisions: bool = True,
-    room: int | None = None,
+    room: float = math.inf,
 ) -> list[Partition]:
     """Return the partition by each set of attributes, given by position, from one pass."""
     length = rows.length

@@ -1,5 +1,6 @@
 """Falling back on a sample, when the distinct rows are too many to hold."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -14,10 +15,14 @@ SAMPLED_CELLS = 2**24
 FEWEST_SAMPLED_ROWS = 2**13
 
 
+def room_for(rows: Rows) -> float:
+    return SCANNED_ROOM if rows.stream else math.inf
+
+
 def all_or_sample(rows: Rows, decisions: bool = True) -> tuple[Partition, int | None]:
-    """Return the partition or else that of a seeded sample, and then also how many rows that has."""
+    """Return the partition or else that of a seeded sample, with its number of rows."""
     try:
-        return partition_rows(rows, decisions, SCANNED_ROOM if rows.stream else None), None
+        return partition_rows(rows, decisions, room_for(rows)), None
     except TooManyClassesError:
         size = min(SAMPLED_ROWS, max(FEWEST_SAMPLED_ROWS, SAMPLED_CELLS // rows.width))
         if size >= rows.length:

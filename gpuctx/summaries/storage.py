@@ -101,10 +101,8 @@ def _write(
     described = {
         name: {
             "nominal": own.nominal,
-            "type": base64.b64encode(pa.schema({"": own.values.type}).serialize()).decode(),
-            "order": own.text(np.arange(len(own))).filter(own.values.is_valid()).to_pylist()
-            if own.ordered
-            else None,
+            "ordered": own.ordered,
+            "values": _encoded(own.values if own.ordered else own.values[:0]),
             "cuts": own.cuts,
             "cut_labels": own.cut_labels,
         }
@@ -134,7 +132,8 @@ def read_summary(path: Path) -> tuple[pa.Table, dict[str, Any]]:
         facts = json.loads(stored[KEY])
         if isinstance(facts.get("format"), int) and facts["format"] > FORMAT:
             raise InputError(
-                f"it is in format {facts['format']}, and this release reads up to {FORMAT}; upgrade gpuctx"
+                f"it is in format {facts['format']}, and this release reads up to {FORMAT}; "
+                "upgrade gpuctx"
             )
         table = parquet.read()
     if stored[CHECKSUM] != str(zlib.crc32(stored[KEY])).encode() or len(table) != facts["length"]:
@@ -142,26 +141,24 @@ def read_summary(path: Path) -> tuple[pa.Table, dict[str, Any]]:
     return table, facts
 
 
-def _type(described: Mapping[str, Any]) -> pa.DataType:
-    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(described["type"]))).types[0]
+def _encoded(values: pa.Array) -> str:
+    table, buffer = pa.table({"": values}), pa.BufferOutputStream()
+    with pa.ipc.new_stream(buffer, table.schema) as writer:
+        writer.write_table(table)
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def _listed(described: Mapping[str, Any]) -> pa.Array:
+    return pa.ipc.open_stream(base64.b64decode(described["values"])).read_all()[0].combine_chunks()
 
 
 def _coded(values: pa.ChunkedArray, described: Mapping[str, Any]) -> tuple[np.ndarray, Levels]:
-    codes, levels = find_levels(values.combine_chunks().cast(_type(described)), exact=True)
-    if (order := described["order"]) is not None:
-        ranks = pc.index_in(levels.text(np.arange(len(levels))), pa.array(order, pa.large_string()))
-        ranks = pc.if_else(levels.values.is_valid(), ranks, len(order)).to_numpy()
-        if described["cuts"] is not None:  # every interval is a level, even if no object is in it
-            codes, levels = ranks[codes], Levels(pa.array([*order, None], pa.large_string()))
-        else:
-            codes, levels = (
-                np.argsort(np.argsort(ranks))[codes],
-                Levels(levels.values.take(np.argsort(ranks))),
-            )
-    cuts = None if described["cuts"] is None else tuple(described["cuts"])
-    return codes, Levels(
-        levels.values, described["nominal"], order is not None, cuts, tuple(described["cut_labels"])
-    )
+    """The levels that have an order come first, whether or not any object has them."""
+    listed, cuts = _listed(described), described["cuts"]
+    both = pa.concat_arrays([listed, values.combine_chunks().cast(listed.type)])
+    codes, levels = find_levels(both, exact=True)
+    facts = described["nominal"], described["ordered"], None if cuts is None else tuple(cuts)
+    return codes[len(listed) :], Levels(levels.values, *facts, tuple(described["cut_labels"]))
 
 
 def tally_from(table: pa.Table, facts: Mapping[str, Any]) -> tuple[Tally, pa.Array | None]:
@@ -194,11 +191,10 @@ def tally_from(table: pa.Table, facts: Mapping[str, Any]) -> tuple[Tally, pa.Arr
 
 def comoments_from(table: pa.Table, facts: Mapping[str, Any]) -> Comoments:
     names, levels = table["column"].to_numpy(), {}
-    roles = np.array(
-        [NUMBER if role == ROLES[NUMBER] else GAP for role in table["role"].to_pylist()], int
-    )
+    codes = {"level": 0} | {name: role for role, name in ROLES.items()}
+    roles = np.array([codes[role] for role in table["role"].to_pylist()], int)
     for name, described in facts["levels"].items():
-        values = table[_level_column(_type(described))].filter(names == name)
+        values = table[_level_column(_listed(described).type)].filter(names == name)
         roles[names == name], levels[name] = _coded(values, described)
     return Comoments(
         tuple(facts["attributes"]), tuple(facts["decisions"]), levels, frozenset(facts["omitted"]),

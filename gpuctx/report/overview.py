@@ -1,0 +1,176 @@
+"""The verdict, what was done to the data, and the settings."""
+
+from collections.abc import Iterator, Sequence
+
+from gpuctx.analysis.findings import Findings
+from gpuctx.errors import clipped, listing
+from gpuctx.readers import kinds
+from gpuctx.report.blocks import Blocks, Bullets, Grid, Text, heading, term
+from gpuctx.selection.choosing import MOST_LEVELS
+from gpuctx.text import label, plural, share
+from gpuctx.version import __version__
+
+SHOWN = 10
+SHOWN_COLUMNS = 30
+EVERYDAY_KINDS = None, kinds.TEXT, kinds.ANSWERS, kinds.WHOLE, kinds.PLAIN, kinds.TRUTH
+SKILLS = (0.98, "almost perfectly"), (0.85, "well"), (0.7, "moderately well"), (0, "weakly")
+
+
+def verdict(findings: Findings, full: bool) -> Blocks:
+    objects, attributes = (
+        plural(findings.rows, "object"),
+        plural(len(findings.attributes), "attribute"),
+    )
+    classes = "very many classes" if findings.classes is None else plural(findings.classes, "class")
+    yield Text(f"The table has {objects} with {attributes}, in {classes} of equal rows.")
+    if not findings.decisions:
+        yield Text(
+            "No decision was named, so there is no evidence to weigh, only redundancy to find."
+        )
+        return
+    yield Text(_base_rates(findings))
+    if not findings.was_selected:
+        yield Text(
+            f"The attributes asked about are: {listing(findings.examined, SHOWN) or 'none'}."
+        )
+    elif findings.selected:
+        yield Text(f"What matters most, in the order chosen: {listing(findings.selected)}.")
+    else:
+        yield Text(
+            "Of the attributes open to selection, none, and no pair, "
+            "predicts the decision better than chance would."
+        )
+    yield from _held_out(findings)
+    if findings.possible_leaks:
+        yield Text(
+            f"Check first that {listing(findings.possible_leaks, 3)} would be known in advance."
+        )
+
+
+def _base_rates(findings: Findings) -> str:
+    rates = list(findings.positives.items())
+    named = listing(findings.decisions, SHOWN)
+    if list(findings.positives) == [True] == list(findings.outcomes):
+        subject, count = "The decision" if named == "decision" else named, rates[0][1]
+        return (
+            f"{subject} holds for {share(count / findings.rows)} of them ({count:,}): "
+            "that is the base rate."
+        )
+    lead = f"The decision is {named}. " * (named != "decision")
+    if len(rates) > SHOWN:
+        lead += f"It has {len(rates):,} outcomes, and these are the commonest. "
+        rates = sorted(rates, key=lambda pair: -pair[1])[:SHOWN]
+    texts = (
+        f"{share(count / findings.rows)} ({count:,}) for {clipped(label(name), 60)}"
+        for name, count in rates
+    )
+    return f"{lead}Base rate{'s' * (len(rates) > 1)}: {'; '.join(texts)}."
+
+
+def _held_out(findings: Findings) -> Blocks:
+    if (check := findings.held_out) is None:
+        yield Text("There are too few objects to hold some out, so no rules were sought.")
+        return
+    which = "chosen at random"
+    if check.split_by is not None:
+        which = (
+            f"those with {check.split_by} from {check.first_held} on (it is not used to predict)"
+        )
+    skill = "no better than the base rates"
+    if check.log_loss < 0.995 * check.prior_log_loss:
+        skill = next(
+            (word for least, word in SKILLS if check.auc >= least), "better than the base rates"
+        )
+    auc = (
+        f"The AUC is {check.auc:.3f}"
+        if check.auc == check.auc
+        else "All are alike, so there is no AUC"
+    )
+    yield Text(
+        f"Fitted to {plural(check.fitted_rows, 'object')} and tried on the other {check.rows:,}, "
+        f"{which}, the attributes predict {skill}. {auc}, and the log-loss is "
+        f"{check.log_loss:.3f}, against {check.prior_log_loss:.3f} for the base rates alone."
+    )
+    yield term(
+        "AUC is how often an object with the outcome is ranked above one without: 0.5 is chance "
+        "and 1 is perfect. Log-loss is the mean surprise at the truth: lower is better."
+    )
+
+
+def preparation(findings: Findings, full: bool) -> Blocks:
+    if leaks := findings.possible_leaks:
+        verb = "each explain" if len(leaks) > 1 else "explains"
+        yield Text(
+            f"Possible leak: {listing(leaks, SHOWN)} {verb} most of the decision alone. What is "
+            "recorded after the decision, or derived from it, should be left out with --ignore.",
+            "warning",
+        )
+    if steps := [*_steps(findings), *findings.notes]:
+        yield Bullets(steps)
+    elif full:
+        yield Text("Nothing was left out, set aside or cut.")
+    if not findings.columns:
+        return
+    yield heading("How the columns were read")
+    if full:
+        lines = [
+            (c.name, c.kind, c.written_as or "", c.values, c.missing)
+            for c in findings.columns[:SHOWN_COLUMNS]
+        ]
+        yield Grid(
+            ["column", "read as", "written as", "values", "missing"], lines, len(findings.columns)
+        )
+        return
+    lists: dict[str, list[str]] = {}
+    for column in findings.columns:
+        how = f" ({column.written_as})" * (column.written_as not in EVERYDAY_KINDS)
+        gaps = f" ({column.missing:,} missing)" if column.missing else ""
+        lists.setdefault(column.kind.capitalize() + how, []).append(clipped(column.name, 40) + gaps)
+    yield Bullets([f"{kind}: {listing(names, 24)}." for kind, names in lists.items()])
+
+
+def _steps(findings: Findings) -> Iterator[str]:
+    cuts = {name: _cut_points(points) for name, points in findings.cut_labels.items()}
+    if findings.ids:
+        yield (
+            f"Set aside as ids, with hardly a repeat: {listing(findings.ids, SHOWN)}. "
+            "If one is a measurement, name it in --attributes."
+        )
+    if findings.constants:
+        yield f"Set aside as constant: {listing(findings.constants, SHOWN)}."
+    if len(findings.examined + findings.ids + findings.constants) < len(findings.attributes):
+        yield f"Examined only: {listing(findings.examined, SHOWN) or 'no attribute'}."
+    for name in findings.decisions:
+        if name in cuts:
+            yield f"Cut the decision {name} at {cuts.pop(name)}. --nominal keeps its values."
+    first = [name for name in findings.selected or () if name in cuts]
+    for name in list(dict.fromkeys([*first, *cuts]))[:SHOWN]:
+        yield f"Cut {name} at {cuts.pop(name)}."
+    if cuts:
+        yield f"Cut these too, where --json shows: {listing(cuts, SHOWN)}."
+    if findings.too_varied:
+        yield (
+            f"Not open to selection, with over {MOST_LEVELS} values: "
+            f"{listing(findings.too_varied, SHOWN)}. --attributes shows the classes of any."
+        )
+
+
+def _cut_points(points: Sequence[str]) -> str:
+    if len(points) > 6:
+        return f"{len(points)} points from {points[0]} to {points[-1]}"
+    return listing(points) or "no point"
+
+
+def settings(findings: Findings, full: bool) -> Blocks:
+    if not full:  # no time, so that the same input prints the same text
+        yield Text(f"Backend: {findings.backend}")
+        return
+    yield Bullets(
+        [
+            f"gpuctx {__version__}, on the backend {findings.backend}.",
+            f"The analysis took {findings.seconds:,.2f} seconds.",
+            "Intervals are at 95%. Every split, fold and sample is seeded, "
+            "so this gives the same report:",
+        ]
+    )
+    yield Text(findings.call, "code")

@@ -1,0 +1,167 @@
+"""How the attributes relate to one another: redundancy, components and rough sets."""
+
+from functools import partial
+
+import numpy as np
+
+from gpuctx import plot
+from gpuctx.analysis.findings import Findings
+from gpuctx.backend import to_host
+from gpuctx.errors import listing
+from gpuctx.linear.pca import PCA
+from gpuctx.report.blocks import Blocks, Bullets, Figure, Grid, Text, heading, term
+from gpuctx.text import label, plural
+
+SHORT, FULL = 5, 20
+
+
+def redundancy(findings: Findings, full: bool) -> Blocks:
+    if findings.pca is None:
+        return
+    yield term(
+        "Each number is a column here, and so is each label. "
+        "A correlation near 1 or −1 means that two "
+        "move together, and a formula that one follows from others."
+    )
+    yield from _repeats(findings, FULL if full else SHORT, 6 if full else 4)
+    if findings.correlations is not None and (count := len(findings.correlations[0])) > 1:
+        which = (
+            f"the {count} most correlated of {len(findings.pca.columns):,}"
+            if count < len(findings.pca.columns)
+            else "the"
+        )
+        yield Figure(
+            partial(plot.correlation, findings),
+            f"Correlations of {which} columns.",
+            min(3.6, 1.2 + 0.3 * count),
+        )
+    yield heading("Principal components")
+    if not findings.pca.rank:
+        yield Text("Every attribute is constant.")
+        return
+    yield term(
+        "A component is a blend of the columns that holds as much of their variance as is left. "
+        "The rank is how many there are."
+    )
+    yield from _components(findings.pca, 2 * SHORT if full else SHORT)
+    yield Figure(partial(plot.scree, findings), "The scree plot: what the first components hold.")
+    coloured = ", coloured by decision" * bool(findings.decisions)
+    yield Figure(
+        partial(plot.biplot, findings),
+        f"The biplot: a sample of the objects{coloured}. Each arrow points where a column grows.",
+    )
+
+
+def _repeats(findings: Findings, most: int, longest: int) -> Blocks:
+    if (found := findings.redundancy) is None:
+        yield Text("Not examined: there are too many columns, or too few rows for them.")
+        return
+    if not found.complete:
+        yield Text("With as many columns as rows, only pairs of columns were compared.")
+    items = [str(formula) for formula in found.formulas if len(formula.coefficients) <= longest][
+        :most
+    ]
+    if others := [formula.column for formula in found.formulas[len(items) :]]:
+        items.append(f"Also sums of other columns, or nearly: {listing(others, most + 1)}.")
+    items += [f"{a} and {b} have correlation {value:.3f}." for a, b, value in found.pairs[:most]]
+    if len(found.pairs) > most:
+        items.append(f"And {plural(len(found.pairs) - most, 'more such pair')}.")
+    yield (
+        Bullets(items)
+        if items
+        else Text("None found: no formula ties attributes, and no correlation reaches 0.9.")
+    )
+
+
+def _components(found: PCA, most: int) -> Blocks:
+    ratios, variances, lines = to_host(found.variance_ratios), to_host(found.variances), []
+    running = np.cumsum(ratios)
+    needed = plural(int(np.searchsorted(running, 0.95 - 1e-12)) + 1, "component")
+    columns = plural(len(found.columns), "standardised column")
+    yield Text(f"{columns}, of rank {found.rank:,}. It takes {needed} to hold 95% of the variance.")
+    for at in range(min(most, found.rank)):
+        entries = to_host(found.components[at, :]).round(9)
+        leading = [i for i in np.argsort(-np.abs(entries), kind="stable")[:2] if entries[i]]
+        names = ", ".join(f"{entries[i]:+.2f} {found.columns[i]}" for i in leading)
+        lines.append(
+            (
+                at + 1,
+                float(variances[at]),
+                round(float(ratios[at]), 3),
+                round(float(running[at]), 3),
+                names,
+            )
+        )
+    yield Grid(["component", "variance", "share", "total", "largest entries"], lines, found.rank)
+
+
+def rough_sets(findings: Findings, full: bool) -> Blocks:
+    if not findings.examined:
+        return
+    if findings.decisions:
+        yield from _dependencies(findings)
+    if findings.reduct is not None:
+        kept = (
+            "the γ of all"
+            if findings.decisions
+            else "every class apart" + ", with numbers cut" * bool(findings.cuts)
+        )
+        yield term(
+            "A reduct is a set of attributes that loses nothing, and has none to spare."
+            + " The core is what every reduct has." * bool(findings.decisions)
+        )
+        yield Text(
+            f"A reduct, {len(findings.reduct):,} of {plural(len(findings.examined), 'attribute')}, "
+            f"keeps {kept}: {listing(findings.reduct, 30) or 'none'}."
+        )
+        if (ranking := findings.importance) is not None:
+            yield Text(
+                f"The core: {listing(ranking[ranking['in_core']]['attribute'], 20) or 'empty'}."
+            )
+    if findings.entropy_reduct is not None:
+        yield Text(
+            "But γ sees only certainty. To keep the probabilities in mixed classes too takes: "
+            f"{listing(findings.entropy_reduct, 20)}."
+        )
+    if full and findings.selected:
+        yield from _regions(findings)
+
+
+def _dependencies(findings: Findings) -> Blocks:
+    yield term(
+        "The dependency γ is the share of objects whose class has one decision. "
+        "It means something only where it is well above its value for shuffled decisions."
+    )
+    real, by_chance = findings.dependency, findings.shuffled_dependency
+    if real is not None and by_chance is not None:
+        verdict = " So it shows that rows differ, not that they predict." * (
+            by_chance > 0.8 * real > 0
+        )
+        yield Text(
+            f"By all the attributes, γ is {real:.3f}, "
+            f"and would be {by_chance:.3f} if shuffled.{verdict}"
+        )
+    if findings.selected and (findings.was_selected or real is None):
+        yield Text(
+            f"By the selected attributes alone, γ is {findings.selected_dependency:.3f}, "
+            f"and would be {findings.selected_shuffled_dependency:.3f} if shuffled."
+        )
+
+
+def _regions(findings: Findings) -> Blocks:
+    assert findings.evidence is not None
+    outcomes = list(findings.positives)
+    support, hits = (
+        to_host(findings.evidence[n]).reshape(-1, len(outcomes)) for n in ("support", "hits")
+    )
+    regions = hits == support, (hits > 0) & (hits < support), hits == 0
+    sizes = np.array([(support * region).sum(axis=0) for region in regions]).T.tolist()
+    yield heading("Regions")
+    yield term(
+        "By the selected attributes, an object is positive if all of its class have the outcome, "
+        "negative if none has, and otherwise in the boundary."
+    )
+    lines = [
+        (label(outcome), *counts) for outcome, counts in zip(outcomes[:FULL], sizes, strict=False)
+    ]
+    yield Grid(["outcome", "positive", "boundary", "negative"], lines, len(outcomes))

@@ -1,0 +1,148 @@
+"""The page, in a real browser, and the plots."""
+
+import html
+import io
+import shutil
+
+import matplotlib.figure
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from oracle import examples
+from rich.cells import cell_len
+
+import gpuctx as gx
+
+HOSTILE = ["<script>alert(1)</script>", "[red]", "$x_$", "=1+1", '"><img src=x onerror=alert(1)>']
+
+
+def hostile_analysis():
+    generator = np.random.default_rng(0)
+    codes = generator.integers(0, 5, (5, 600))
+    data = {name: np.array(HOSTILE)[column] for name, column in zip(HOSTILE, codes, strict=True)}
+    decided = np.where(generator.random(600) < 0.8, codes[2], codes[0])
+    return gx.analyze(
+        gx.Context({**data, "</title>$y^$": np.array(HOSTILE)[decided]}, "</title>$y^$")
+    )
+
+
+@pytest.fixture
+def browser():
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("there is no Chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(
+            executable_path=program, args=["--disable-background-networking"]
+        )
+        yield launched
+        launched.close()
+
+
+def test_the_page_in_a_browser(browser, tmp_path):
+    analysis, events, page = (
+        hostile_analysis(),
+        [],
+        browser.new_page(viewport={"width": 380, "height": 800}),
+    )
+    analysis.to_html(path := tmp_path / "report.html")
+    for event in "console", "pageerror", "dialog":
+        page.on(event, lambda what: events.append(what))
+    page.on(
+        "request", lambda request: request.url.startswith("data:") or events.append(request.url)
+    )
+    page.goto(path.as_uri())
+    assert page.locator("h2").all_inner_texts() == [
+        "Verdict", "What was done to the data", "Attributes that matter", "The strongest evidence",
+        "Calibration and lift", "Redundancy", "Rough sets", "Settings",
+    ]  # fmt: skip
+    assert (
+        page.locator("script").count(),
+        page.locator("img").count(),
+        page.locator("svg").count(),
+    ) == (1, 0, 8)
+    assert page.evaluate("document.documentElement.scrollWidth") == 380
+    assert {"$x_$", "[red]", "=1+1"} <= set(page.locator("#section-3 svg text").all_text_contents())
+
+    table = page.locator("#section-3 table")
+    assert sorted(table.locator("td:first-child").all_inner_texts()) == sorted(HOSTILE)
+    gains = sorted(round(gain, 3) for gain in analysis.importance["gain"])
+    for expected in gains, gains[::-1]:
+        table.get_by_role("button", name="gain").click()
+        assert list(map(float, table.locator("td:nth-child(2)").all_inner_texts())) == expected
+    table = page.locator("#section-4 table").first
+    table.get_by_role("button", name="objects").click()
+    sizes = [int(text) for text in table.locator("td:nth-child(3)").all_inner_texts()]
+    assert sizes == sorted(sizes) and len(set(sizes)) > 1
+    assert events == [path.as_uri()]
+
+    page.set_content(analysis._repr_html_())
+    assert page.frame_locator("iframe").locator("h1").inner_text() == "What bears on </title>$y^$"
+
+
+def test_text_stays_text_without_a_browser():
+    analysis = hostile_analysis()
+    page = analysis.to_html()
+    assert "<script>alert" not in page and "<img" not in page and "://" not in page
+    assert all(name in html.unescape(page) and name in str(analysis) for name in HOSTILE[:4])
+
+
+def test_the_page_is_small_whatever_the_input():
+    generator = np.random.default_rng(0)
+    names = [f'{"<客户&" * 500}"{column}' for column in range(300)]
+    matrix = generator.integers(0, 4, (2000, 150))[:, [*range(150)] * 2]
+    analysis = gx.analyze(
+        gx.Context(matrix, matrix[:, :3] @ [1, 4, 16], names=names, nominal=names[:5]),
+        attributes=names[::5],
+    )
+    page = analysis.to_html()
+    assert len(page.encode()) < 2 * 10**6 and "Cut short: showing the first 15 of 60 rows" in page
+    assert max(map(cell_len, str(analysis).splitlines())) <= 80
+
+
+@settings(max_examples=12)
+@given(examples())
+def test_any_table_gets_a_page(example):
+    for decision in example.decision, None:
+        page = gx.analyze(gx.Context(example.columns, decision, weights=example.weights)).to_html()
+        assert "<h2>Verdict</h2>" in page
+
+
+def test_the_call_reproduces_the_analysis(titanic_file):
+    context = gx.read(titanic_file, "survived", weights="people").select(["sex", "class"])
+    analysis = gx.analyze(context, "Yes", attributes=["sex"])
+    assert eval(analysis.call, {"gx": gx}).to_json() == analysis.to_json()
+    assert (
+        gx.analyze(gx.Context(np.eye(2), np.arange(2))).call
+        == "gx.analyze(gx.Context(data, decision=decision))"
+    )
+
+
+@pytest.mark.parametrize("name", gx.plot.__all__)
+def test_plots_take_and_return_axes(name):
+    ax = (figure := matplotlib.figure.Figure()).add_subplot()
+    assert getattr(gx.plot, name)(hostile_analysis(), ax) is ax and ax.has_data()
+    figure.savefig(io.BytesIO(), format="png")  # which would fail if $x_$ were taken for a formula
+
+
+def test_the_forest_shows_zero_and_infinity(xp):
+    context = xp.context(np.repeat([0, 1, 2], 10)[:, None], np.arange(30) > 14)
+    ax = gx.plot.forest(gx.evidence(context), matplotlib.figure.Figure().add_subplot())
+    places = dict(
+        zip((text.get_text() for text in ax.get_xticklabels()), ax.get_xticks(), strict=True)
+    )
+    assert sorted(ax.collections[-1].get_offsets()[:, 0]) == [places["0"], 1, places["∞"]]
+    assert ax.get_xscale() == "log"
+
+
+def test_calibration_and_lift_count_the_held_out_objects(xp):
+    a = np.arange(4000) % 4
+    analysis = gx.analyze(xp.context({"a": a}, np.random.default_rng(0).random(4000) < a / 4 + 0.1))
+    (bins,) = analysis.held_out.bins
+    assert sum(bins.objects) == analysis.held_out.rows
+    assert bins.predicted == pytest.approx([0.1, 0.35, 0.6, 0.85], abs=0.04)
+    (curve, _) = gx.plot.lift(analysis, matplotlib.figure.Figure().add_subplot()).lines
+    assert curve.get_ydata()[[0, -1]] == pytest.approx([0.85 / 0.475, 1], abs=0.12)
+    with pytest.raises(gx.InputError, match="no held out to plot"):
+        gx.plot.lift(gx.analyze(np.eye(2)))
