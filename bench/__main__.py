@@ -1,39 +1,63 @@
 import contextlib
 import os
 import platform
+import re
 import sys
+from collections.abc import Iterator
 from importlib import metadata
+from pathlib import Path
 
 from bench import alone, cpu, gpu, harness
 from gpuctx import backend
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # scikit-learn takes tensors only with this
 
-LIBRARIES = "numpy", "numba", "polars", "duckdb", "scikit-learn", "pandas", "pysubgroup", "torch"
+LIBRARIES = "numpy", "numba", "pyarrow", "polars", "duckdb", "scikit-learn", "pandas", "pysubgroup"
+PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 
 
-def main(names: list[str]) -> None:
-    rows, problem = cpu.ROWS | gpu.ROWS, backend.gpu_problem()
-    if unknown := set(names) - {*rows, *alone.TABLES}:
-        sys.exit(f"unknown rows {sorted(unknown)}; choose from {', '.join(rows | alone.TABLES)}")
-    if problem and set(names) & set(gpu.ROWS):
-        sys.exit(f"the G rows need a GPU, but {problem}")
-    versions = [f"Python {platform.python_version()}"]
+def machine() -> Iterator[str]:
+    versions, processor = [f"Python {platform.python_version()}"], platform.processor()
     for library in LIBRARIES:
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions.append(f"{library} {metadata.version(library)}")
-    print(", ".join(versions))
-    print(f"{backend.cpu_threads()} CPU threads; GPU: {problem or backend.describe_gpu()}\n")
-    names = names or [*(cpu.ROWS if problem else rows), *alone.TABLES]
-    if compared := [name for name in names if name in rows]:
-        print(harness.HEADER)
-    for name in compared:
-        for case in rows[name]():
-            print(harness.run(name, case), flush=True)
-            del case
+    with contextlib.suppress(OSError, IndexError):
+        processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    card = "no GPU" if backend.gpu_problem() else backend.describe_gpu()
+    yield f"{backend.cpu_threads()} threads of an {processor}; {card}. {', '.join(versions)}."
+
+
+def compared(names: list[str]) -> Iterator[str]:
+    yield from (*machine(), "", harness.HEADER)
     for name in names:
-        if name in alone.TABLES:
-            print(*alone.TABLES[name](), sep="\n", flush=True)
+        for case in (cpu.ROWS | gpu.ROWS)[name]():
+            yield harness.run(name, case)
+            del case
+
+
+def main(arguments: list[str]) -> None:
+    groups = {"cpu": list(cpu.ROWS), "gpu": list(gpu.ROWS)}
+    names, known = (
+        [a for a in arguments if a != "--write"],
+        [*groups, *cpu.ROWS, *gpu.ROWS, *alone.TABLES],
+    )
+    if unknown := set(names) - set(known):
+        sys.exit(f"unknown rows {sorted(unknown)}; choose from {', '.join(known)}")
+    if (problem := backend.gpu_problem()) and set(names) & {"gpu", *gpu.ROWS}:
+        sys.exit(f"the G rows need a GPU, but {problem}")
+    names = names or ["cpu", *["gpu"] * (not problem), *alone.TABLES]
+    if singles := [name for name in names if name not in {*groups, *alone.TABLES}]:
+        for line in compared(singles):
+            print(line, flush=True)
+    for name in (name for name in names if name not in singles):
+        lines = []
+        for line in compared(groups[name]) if name in groups else alone.TABLES[name]():
+            print(line, flush=True)
+            lines.append(line)
+        if "--write" in arguments:  # a whole table takes the place of the one between its marks
+            before, _, rest = PAGE.read_text("utf-8").partition(f"<!-- {name} -->\n")
+            table, after = "\n".join(lines).strip(), rest.partition("<!-- end -->")[2]
+            PAGE.write_text(f"{before}<!-- {name} -->\n{table}\n<!-- end -->{after}", "utf-8")
 
 
 main(sys.argv[1:])

@@ -9,6 +9,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from bench.accuracy import accuracy
 from bench.cpu import MUSHROOMS
 from bench.harness import REPEATS
 from bench.large import large
+from bench.sweep import sweep
+from gpuctx import kernels
 from gpuctx.backend import HOST
 from gpuctx.benchmark import random_table, timed
 
@@ -98,10 +101,23 @@ def reasoning() -> Iterator[str]:
     yield from (f"| {work} | {_ms(run):,.0f} |" for work, run in runs.items())
 
 
+def crossover() -> Iterator[str]:
+    """Time evidence with each set of CPU kernels forced, once both are loaded."""
+    yield "\n| rows × 64 bools | portable, ms | compiled, ms |\n|--:|--:|--:|"
+    for rows in 2**7, 2**10, 2**13, 2**16, 2**19:
+        table, times = random_table(rows, 64, rows // 8), []
+        for least in 2**62, 0:
+            with mock.patch.multiple(kernels, TUNED_FROM_CELLS=least, LOADED_FROM_CELLS=least):
+                times.append(_ms(functools.partial(ours.evidence, *table, "cpu")))
+        yield f"| {rows:,} | {times[0]:.2f} | {times[1]:.2f} |"
+
+
 TABLES = {
+    "crossover": crossover,
     "real": real_tables,
     "reasoning": reasoning,
     "growth": growth,
     "accuracy": accuracy,
     "large": large,
+    "sweep": sweep,
 }

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 import gpuctx as gx
 from bench import files, ours
-from bench.harness import Case, same_evidence, same_variances
+from bench.harness import Case, one_read, same_evidence, same_variances
 from gpuctx.benchmark import random_table
 
 MUSHROOMS = Path(os.environ.get("MUSHROOMS", "../shared/data/tables/mushrooms.csv"))
@@ -57,6 +57,7 @@ def counting() -> Iterator[Case]:
                 "packbits, DuckDB": functools.partial(_duckdb, *table),
             },
             same_evidence,
+            limit=one_read(*table),
         )
 
 
@@ -71,6 +72,7 @@ def binary_pca() -> Iterator[Case]:
         lambda: ours.variances(matrix, "cpu", standardize=False),
         {"scikit-learn, float32": lambda: PCA().fit(floats).explained_variance_},
         same_variances(1e-3),
+        limit=one_read(matrix),
     )
 
 
@@ -82,6 +84,7 @@ def standardised_pca() -> Iterator[Case]:
         lambda: ours.variances(matrix, "cpu", standardize=True),
         {"corrcoef, eigh": lambda: np.linalg.eigh(np.corrcoef(matrix.T))[0][::-1]},
         same_variances(1e-10),
+        limit=lambda: matrix.T @ matrix,
     )
 
 
@@ -125,6 +128,7 @@ def reduct() -> Iterator[Case]:
                 {"scikit-rough": peer},
                 check,
                 peer_repeats=5,
+                limit=one_read(matrix),
             )
 
 

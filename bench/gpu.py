@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bench import ours
-from bench.harness import Case, same_evidence, same_variances
+from bench.harness import Case, one_read, same_evidence, same_variances
 from gpuctx.backend import gpu
 
 
@@ -57,6 +57,7 @@ def _counting(target: float, shapes: Any, from_host: bool = False) -> Iterator[C
             {"pack, torch.unique": functools.partial(_torch, *table)},
             same_evidence,
             gpu(),
+            limit=one_read(*table),
         )
 
 

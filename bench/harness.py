@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import HOST, Place, to_host
+from gpuctx.backend import HOST, Place, cpu_threads, to_host
 from gpuctx.benchmark import timed
+from gpuctx.kernels.threads import ordered_map
 
 REPEATS = 7
 
@@ -26,11 +27,13 @@ class Case:
     place: Place = HOST
     measures_memory: bool = True
     peer_repeats: int = REPEATS
+    limit: Callable[[], Any] | None = None  # the least that any way must do
 
 
 HEADER = (
-    "| | work | gpuctx, ms | best peer | peer, ms | ratio | target | memory, MB |\n"
-    "|---|---|--:|---|--:|--:|--:|--:|"
+    "| | work | gpuctx, ms | best peer | peer, ms | ratio | target | over the limit | memory, "
+    "MB |\n"
+    "|---|---|--:|---|--:|--:|--:|--:|--:|"
 )
 
 
@@ -44,9 +47,24 @@ def run(name: str, case: Case) -> str:
     best, ours = min(seconds, key=seconds.__getitem__), timed(case.ours, case.place, REPEATS)[0]
     ratio = seconds[best] / ours
     memory = f"{extra_memory(case) / 1e6:,.0f}" if case.measures_memory else ""
+    distance = f"{ours / timed(case.limit, case.place, REPEATS)[0]:.1f}×" if case.limit else ""
     target = f"{case.target:g}×{'' if ratio >= case.target else ', missed'}"
     times = f"{1e3 * ours:,.1f} | {best} | {1e3 * seconds[best]:,.1f}"
-    return f"| {name} | {case.work} | {times} | {ratio:.1f}× | {target} | {memory} |"
+    return f"| {name} | {case.work} | {times} | {ratio:.1f}× | {target} | {distance} | {memory} |"
+
+
+def one_read(*arrays: Any) -> Callable[[], Any]:
+    """Return a call that only looks at every byte of some arrays, on every core."""
+    words = [
+        a.reshape(-1, order="A").view(np.uint8)[: a.nbytes // 8 * 8].view(np.uint64) for a in arrays
+    ]
+    threads = cpu_threads() if isinstance(words[0], np.ndarray) else 1
+    parts = [
+        w[len(w) * t // threads : len(w) * (t + 1) // threads]
+        for w in words
+        for t in range(threads)
+    ]
+    return lambda: list(ordered_map(lambda part: part.max(), parts, threads))
 
 
 def extra_memory(case: Case) -> int:

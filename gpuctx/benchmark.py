@@ -2,40 +2,53 @@
 
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from gpuctx import backend
 from gpuctx.backend import HOST, Array, Place, to_host
 from gpuctx.bayes.evidence import evidence
+from gpuctx.bayes.rules import rules
 from gpuctx.context.context import Context
+from gpuctx.errors import InputError
 from gpuctx.linear.pca import pca
+from gpuctx.roughsets.greedy import reduct
 from gpuctx.summaries.partition import partition
-from gpuctx.text import grid, plural
 
 GENERATED_CLASSES = 100_000
+LADDER = 4_000, 40_000, 400_000, 4_000_000
+
+Contexts: TypeAlias = tuple[Context, Context | None, Context | None]
+"""One table: for the CPU, for the GPU from the host, and already on the GPU."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float  # the median
+    start_up: float  # what the first run took beyond that, to import and compile
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Median seconds for one task. The GPU's are None where there is none."""
+    """One task on one table. The GPU's timings are None where there is none."""
 
     task: str
-    cpu: float
-    gpu: float | None = None  # from the host, the transfer included
-    gpu_resident: float | None = None  # with the data already on the device
+    rows: int
+    cpu: Timing
+    gpu: Timing | None = None  # from the host, the transfer included
+    resident: Timing | None = None  # with the data already on the device
     agree: bool | None = None
 
     @property
-    def speedup(self) -> float | None:
-        return None if self.gpu is None else self.cpu / self.gpu
+    def timings(self) -> dict[str, Timing]:
+        named = {"CPU": self.cpu, "GPU": self.gpu, "resident": self.resident}
+        return {name: timing for name, timing in named.items() if timing is not None}
 
-    @property
-    def resident_speedup(self) -> float | None:
-        return None if self.gpu_resident is None else self.cpu / self.gpu_resident
+    def speedup(self, timing: Timing | None) -> float | None:
+        return timing and self.cpu.seconds / timing.seconds
 
 
 def _count(context: Context) -> Sequence[Array]:
@@ -46,9 +59,16 @@ def _count(context: Context) -> Sequence[Array]:
     return [table[name] for name in ("first_row", "support", "hits", "ls", "ln")]
 
 
+def _rules(context: Context) -> Sequence[Array]:
+    table = rules(context, context.outcomes[0] if context.decisions else None)
+    return [table[name] for name in ("support", "hits", "information")]
+
+
 TASKS: dict[str, Callable[[Context], Sequence[Array]]] = {
     "classes, LS and LN": _count,
     "PCA": lambda context: [pca(context).variances],
+    "reduct": lambda context: [np.isin(context.attributes, reduct(context))],
+    "rules": _rules,
 }
 
 
@@ -61,16 +81,33 @@ def random_table(rows: int, attributes: int, classes: int | None) -> tuple[np.nd
     return matrix, generator.random(rows, np.float32) < 0.3
 
 
-def timed(run: Callable[[], Any], place: Place, repeats: int) -> tuple[float, Any]:
-    """Return the median seconds of some runs, after one that compiles, and that one's result."""
-    result, seconds = run(), []
-    for _ in range(repeats):
+def generated_contexts(rows: int, attributes: int, device: Place | None) -> Contexts:
+    """Return a table whose first few attributes decide, held for each way of working on it."""
+    matrix, _ = random_table(rows, attributes, min(rows, GENERATED_CLASSES))
+    table = matrix, matrix[:, :5].sum(axis=1) > min(attributes, 5) // 2
+    if device is None:
+        return Context(*table, backend="cpu"), None, None
+    resident = Context(*map(device.put, table), backend="cuda")
+    return Context(*table, backend="cpu"), Context(*table, backend="cuda"), resident
+
+
+def measured(run: Callable[[], Any], place: Place, repeats: int) -> tuple[Timing, Any]:
+    """Time a first run, which compiles, and then some more. Return the first one's result too."""
+    results, seconds = [], []
+    for _ in range(repeats + 1):
         place.synchronize()
         start = time.perf_counter()
-        run()
+        results.append(run())
         place.synchronize()
         seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds), result
+        del results[1:]
+    median = statistics.median(seconds[1:])
+    return Timing(median, max(0.0, seconds[0] - median)), results[0]
+
+
+def timed(run: Callable[[], Any], place: Place, repeats: int) -> tuple[float, Any]:
+    timing, result = measured(run, place, repeats)
+    return timing.seconds, result
 
 
 def agree(first: Sequence[Array], second: Sequence[Array]) -> bool:
@@ -85,81 +122,22 @@ def agree(first: Sequence[Array], second: Sequence[Array]) -> bool:
     return True
 
 
-def compare(
-    on_cpu: Context, on_gpu: Context | None, resident: Context | None, repeats: int
-) -> list[Comparison]:
-    """Time each task on contexts that hold the same table."""
+def compare(contexts: Contexts, repeats: int) -> Iterator[Comparison | str]:
+    """Time each task on contexts that hold the same table, or say why it cannot be done."""
+    on_cpu = contexts[0]
 
     def measure(task: Callable[[Context], Sequence[Array]], context: Context | None) -> Any:
         if context is None:
             return None, None
-        place = HOST if context is on_cpu else backend.gpu()
-        return timed(lambda: task(context), place, repeats)
-
-    comparisons = []
-    for name, task in TASKS.items():
-        (cpu, expected), (gpu, moved), (in_place, stayed) = (
-            measure(task, context) for context in (on_cpu, on_gpu, resident)
+        return measured(
+            lambda: task(context), HOST if context is on_cpu else backend.gpu(), repeats
         )
+
+    for name, task in TASKS.items():
+        try:
+            (cpu, expected), (gpu, moved), (resident, stayed) = (measure(task, c) for c in contexts)
+        except InputError as error:
+            yield f"Not timed, {name}: {error}."
+            continue
         checks = [agree(expected, found) for found in (moved, stayed) if found is not None]
-        comparisons.append(Comparison(name, cpu, gpu, in_place, all(checks) if checks else None))
-    return comparisons
-
-
-@dataclass(frozen=True, repr=False)
-class Run:
-    """The comparisons on one table. It prints as a report."""
-
-    rows: int
-    attributes: int
-    repeats: int
-    gpu_problem: str | None
-    comparisons: Sequence[Comparison]
-
-    def as_dict(self) -> dict[str, Any]:
-        return {
-            "rows": self.rows,
-            "attributes": self.attributes,
-            "repeats": self.repeats,
-            "cpu_threads": backend.cpu_threads(),
-            "gpu": None if self.gpu_problem else backend.describe_gpu(),
-            "gpu_problem": self.gpu_problem,
-            "results": [
-                {
-                    "task": found.task,
-                    "cpu_seconds": found.cpu,
-                    "gpu_seconds": found.gpu,
-                    "speedup": found.speedup,
-                    "gpu_resident_seconds": found.gpu_resident,
-                    "resident_speedup": found.resident_speedup,
-                    "agree": found.agree,
-                }
-                for found in self.comparisons
-            ],
-        }
-
-    def __repr__(self) -> str:
-        rows = [_cells(found) for found in self.comparisons]
-        size = f"{plural(self.rows, 'row')} x {plural(self.attributes, 'attribute')}"
-        lines = [
-            f"{size}; median of {plural(self.repeats, 'run')}, after one to warm up",
-            f"CPU: {plural(backend.cpu_threads(), 'thread')}",
-            f"No GPU: {self.gpu_problem}" if self.gpu_problem else f"GPU: {backend.describe_gpu()}",
-            "",
-            grid([name for name, _ in rows[0]], [[value for _, value in row] for row in rows]),
-        ]
-        if not self.gpu_problem:
-            lines.append(
-                "\nGPU times include the transfer; resident times start with data in place."
-            )
-        return "\n".join(lines)
-
-
-def _cells(found: Comparison) -> list[tuple[str, object]]:
-    cells: list[tuple[str, object]] = [("task", found.task), ("CPU ms", 1e3 * found.cpu)]
-    for name, seconds in ("GPU ms", found.gpu), ("resident ms", found.gpu_resident):
-        if seconds is not None:
-            cells += [(name, 1e3 * seconds), ("speed-up", f"{found.cpu / seconds:.1f}x")]
-    if found.agree is not None:
-        cells.append(("agree", "yes" if found.agree else "NO"))
-    return cells
+        yield Comparison(name, on_cpu.shape[0], cpu, gpu, resident, all(checks) if checks else None)

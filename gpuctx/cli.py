@@ -10,7 +10,7 @@ import platform
 import shlex
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,8 +19,10 @@ import typer
 
 import gpuctx as gx
 from gpuctx import backend, benchmark
+from gpuctx.benchmark_report import PLOTTED_AS, Run
 from gpuctx.cluster import connected
 from gpuctx.context import saving
+from gpuctx.context.context import on_backend
 from gpuctx.context.reading import expanded
 from gpuctx.context.scanning import is_large
 from gpuctx.errors import InputError
@@ -311,34 +313,44 @@ def info(json: Json = False) -> None:
 def bench(
     reading: Reading,
     files: Annotated[list[Path] | None, typer.Argument(help="By default, random bools.")] = None,
-    rows: Annotated[int, typer.Option(min=2, help="Rows to generate.")] = 4_000_000,
+    rows: Annotated[
+        list[int] | None,
+        typer.Option(min=2, help="Rows to generate. Repeat for more sizes; by default, a ladder."),
+    ] = None,
     attributes: Annotated[int, typer.Option(min=1, help="Attributes to generate.")] = 64,
     repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each task.")] = 5,
     json: Json = False,
+    plot: Annotated[
+        Path | None, _option(help="Also draw the times, as .png, .svg or .pdf.")
+    ] = None,
 ) -> None:
     """Time the CPU against the GPU, and check that their results agree."""
     wanted = backend.requested_backend(reading.backend)
     problem = "the backend is set to cpu" if wanted == "cpu" else backend.gpu_problem()
     device = backend.gpu() if wanted == "cuda" or not problem else None
-    on_gpu = resident = None
+    _check_output(plot, PLOTTED_AS, files or [])
+    tables: Iterable[benchmark.Contexts]
     if files:
-        reading = dataclasses.replace(
-            reading, stream=bool(reading.stream)
-        )  # times leave out reading
+        reading = dataclasses.replace(reading, stream=bool(reading.stream))  # reading is not timed
         on_cpu = dataclasses.replace(reading, backend="cpu").read(files)
-        if device:
-            on_gpu = dataclasses.replace(reading, backend="cuda").read(files)
+        on_gpu = device and on_backend(on_cpu, "cuda")
+        tables, attributes = [(on_cpu, on_gpu, None)], on_cpu.shape[1]
     elif dataclasses.replace(reading, backend="auto") != Reading():
         raise InputError("the reading options, such as --decision, need a file")
     else:
-        table = benchmark.random_table(rows, attributes, min(rows, benchmark.GENERATED_CLASSES))
-        on_cpu = gx.Context(*table, backend="cpu")
-        if device:
-            on_gpu = gx.Context(*table, backend="cuda")
-            resident = gx.Context(*map(device.put, table), backend="cuda")
-    comparisons = benchmark.compare(on_cpu, on_gpu, resident, repeats)
-    run = benchmark.Run(*on_cpu.shape, repeats, problem, comparisons)
+        sizes = sorted(set(rows or benchmark.LADDER))
+        tables = (benchmark.generated_contexts(size, attributes, device) for size in sizes)
+    found = [one for contexts in tables for one in benchmark.compare(contexts, repeats)]
+    comparisons, notes = (
+        [c for c in found if not isinstance(c, str)],
+        [n for n in found if isinstance(n, str)],
+    )
+    if not comparisons:
+        raise InputError(notes[0])
+    run = Run(attributes, repeats, problem, comparisons, notes)
     print(dumps(run.as_dict(), indent=2) if json else run)
+    if plot is not None:
+        run.save_plot(plot)
     if any(comparison.agree is False for comparison in comparisons):
         raise typer.Exit(1)
 

@@ -83,6 +83,7 @@ class Namespace:
     ]
 )
 def xp(request, monkeypatch):
+    monkeypatch.setattr(kernels, "LOADED_FROM_CELLS", 2**20)  # whatever ran before
     if request.param == "numpy-tuned":
         monkeypatch.setattr(kernels, "TUNED_FROM_CELLS", 0)
     if request.param.startswith("strict"):

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 from gpuctx import backend, benchmark, cli
+from gpuctx.benchmark_report import Run
 
 
 @pytest.fixture
@@ -183,7 +184,11 @@ def test_info_and_bench_without_a_gpu(run, monkeypatch, titanic):
     status, out, _ = run("bench", "--rows", 500, "--attributes", 5)
     assert (status, "No GPU: CuPy is not installed" in out, "CPU ms" in out) == (0, True, True)
     results = json.loads(run("bench", *titanic, "--json")[1])["results"]
-    assert [(r["cpu_seconds"] > 0, r["gpu_seconds"]) for r in results] == [(True, None)] * 2
+    assert [(r["cpu_seconds"] > 0, r["gpu_seconds"]) for r in results] == [(True, None)] * 4
+    found = json.loads(run("bench", titanic[0], "--json")[1])
+    assert (
+        len(found["results"]) == 3 and "Not timed, rules: there is no decision" in found["notes"][0]
+    )
     assert run("bench", "--backend", "cuda")[0] == 2
 
 
@@ -192,19 +197,26 @@ def test_info_and_bench_with_a_gpu(run, titanic):
     assert "cuda    available" in run("info")[1]
     for arguments in ["--rows", 5000], titanic:
         results = json.loads(run("bench", *arguments, "--json")[1])["results"]
-        assert [(r["speedup"] > 0, r["agree"]) for r in results] == [(True, True)] * 2
+        assert [(r["speedup"] > 0, r["agree"]) for r in results] == [(True, True)] * 4
     assert (
         run("analyze", *titanic, "--backend", "cuda")[1].replace("cuda", "cpu")
         == run("analyze", *titanic)[1]
     )
 
 
-def test_bench_shows_the_speedup_and_any_disagreement(monkeypatch):
+def test_bench_shows_the_speedup_and_any_disagreement(monkeypatch, tmp_path):
     monkeypatch.setattr(backend, "describe_gpu", lambda: "a card")
-    report = benchmark.Run(9, 2, 1, None, [benchmark.Comparison("PCA", 0.5, 0.25, 0.1, False)])
-    assert ["PCA", "500", "250", "2.0x", "100", "5.0x", "NO"] in map(
-        str.split, str(report).splitlines()
-    )
+    ladder = [
+        benchmark.Comparison(
+            "PCA", rows, *(benchmark.Timing(s, 2) for s in (cpu, 0.25, 0.1)), False
+        )
+        for rows, cpu in ((9, 0.3), (90, 0.2), (900, 0.5))
+    ]
+    report = Run(2, 1, None, ladder)
+    assert "PCA 900 500 250 2.0x 100 5.0x NO".split() in map(str.split, str(report).splitlines())
+    assert "PCA from 900 rows" in str(report) and "CPU 6.0 s" in " ".join(str(report).split())
+    report.save_plot(tmp_path / "times.svg")
+    assert "GPU wins from here" in (tmp_path / "times.svg").read_text()
     assert benchmark.agree([np.array([1.0, np.nan])], [np.array([1 + 1e-12, np.nan])])
     assert not benchmark.agree([np.array([1.0])], [np.array([1 + 1e-8])])
     assert not benchmark.agree([np.array([10**12])], [np.array([10**12 + 1])])

@@ -238,6 +238,15 @@ def test_dataframes_follow_the_same_rules():
     ).attributes == ("a",)
 
 
+@pytest.mark.parametrize("odd", ["", "\n", "b,2\rc,3\n\n", " ,\n"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", ""])
+def test_equal_lines_are_parsed_once_to_the_same_effect(saved, monkeypatch, odd, end):
+    monkeypatch.setattr("gpuctx.readers.lines.BLOCK_BYTES", 700)
+    text = "k,d\n" + "a,1\nb,2\r\na,2\n" * 150 + odd + "a,1\n" * 99 + "z,1" + end
+    plain, quoted = (gx.read(saved(t), "d") for t in (text, text.replace("z", '"z"')))
+    assert plain.labels().tolist() == quoted.labels().tolist() and values(plain) == values(quoted)
+
+
 def test_headings(saved):
     assert gx.read(saved("a,a,,A\n1,2,3,4\n")).attributes == ("a", "a_2", "a2", "A")
     assert gx.read(saved("land,2019,2020,2021\nx,1,2,3\n")).attributes == (

@@ -23,6 +23,7 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr(parts, "PART_ROWS", 150)
     monkeypatch.setattr(csv, "BLOCK_BYTES", 1024)
     monkeypatch.setattr(csv, "SAMPLE_ROWS", 10)
+    monkeypatch.setattr("gpuctx.readers.lines.BLOCK_BYTES", 1024)
 
 
 def in_files(frame, folder, suffix, edges):

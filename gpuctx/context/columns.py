@@ -172,7 +172,7 @@ class ArrowColumn:
         values, kind = self.values[start:stop], self.values.type
         whole = pa.types.is_integer(kind) or kind == pa.bool_()
         if pa.types.is_floating(kind) or (whole and not values.null_count):
-            matrix = values.to_numpy()[:, None]
+            matrix = (_unpacked(values) if kind == pa.bool_() else values.to_numpy())[:, None]
             plain = ArrayColumns(self.names, matrix, np.zeros(1, np.int64), self.nominal)
             return plain.rows(0, len(matrix), place)
         block = replace(self, values=values, place=place)
@@ -210,7 +210,7 @@ class ArrowColumn:
         code_of_entry, levels = find_levels(pa.concat_arrays(dictionaries), self.exact)
         code_of_entry = code_of_entry.astype(levels.code_type)
 
-        codes, row = np.empty(len(values), levels.code_type), 0
+        pieces = []
         for chunk, start in zip(chunks, starts, strict=True):
             indices, recode = chunk.indices, code_of_entry[start : start + len(chunk.dictionary)]
             if indices.null_count:
@@ -218,9 +218,14 @@ class ArrowColumn:
                 recode = np.append(recode, code_of_entry[-1])
             if unless_identity(recode) is not None:
                 indices = pa.array(recode).take(indices)
-            codes[row : row + len(chunk)] = indices.to_numpy()
-            row += len(chunk)
-        levels = replace(levels, nominal=self.nominal, ordered=self.ordered)
+            pieces.append(indices.to_numpy())
+        levels, zero = (
+            replace(levels, nominal=self.nominal, ordered=self.ordered),
+            np.zeros(1, np.int64),
+        )
+        if len(pieces) == 1 and self.place == HOST:  # a categorical's own codes will do
+            return Coded(pieces[0][:, None], zero, zero, [levels], zero)
+        codes = np.concatenate(pieces, dtype=levels.code_type, casting="unsafe")
         return Coded.single(self.place.put(codes), levels)
 
     def numbers(self) -> Iterator[Numbers]:
@@ -267,6 +272,22 @@ class CutColumn:
 
     def numbers(self) -> Iterator[Numbers]:
         return self.source.numbers()
+
+
+def _unpacked(flags: pa.ChunkedArray) -> np.ndarray:
+    """NumPy spreads bits into bytes several times faster than Arrow does."""
+    parts = [
+        np.unpackbits(
+            np.frombuffer(chunk.buffers()[1], np.uint8, offset=chunk.offset // 8),
+            count=chunk.offset % 8 + len(chunk),
+            bitorder="little",
+        )[chunk.offset % 8 :]
+        for chunk in flags.chunks
+        if len(chunk)
+    ]
+    return (parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.uint8), *parts])).view(
+        bool
+    )
 
 
 def interval_codes(numbers: Array, cuts: Sequence[float]) -> Array:

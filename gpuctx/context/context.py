@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import Array, adopted
+from gpuctx.backend import Array, adopted, working_place
 from gpuctx.cluster import check_client
 from gpuctx.context.calls import call
 from gpuctx.context.collections import collection_source, is_collection
@@ -183,6 +183,13 @@ def made_by(context: Context, called: str) -> Context:
 
 def call_of(context: Context) -> str:
     return context._call
+
+
+def on_backend(context: Context, backend: str) -> Context:
+    """Return the same context, for work on `"cpu"` or `"cuda"`."""
+    rows, moved = context._rows, copy.copy(context)
+    moved._rows = replace(rows, backend=backend, place=working_place(backend, rows.home, 0))
+    return moved
 
 
 def on_cluster(context: Context, client: Any) -> Context:

@@ -56,6 +56,8 @@ def values_of(keys: Keys, column: int) -> pa.Array:
     levels, codes = keys.levels[column], keys.codes(column)
     if levels.nominal and not is_text(levels.values.type):  # Parquet would not know them for labels
         levels = replace(levels, values=levels.values.cast(pa.large_string()))
+    elif levels.values.type == pa.int8():  # a later block may need more
+        levels = replace(levels, values=levels.values.cast(pa.int64()))
     if not levels.ordered:
         return levels.values.take(codes)
     known = levels.values.is_valid().to_numpy(zero_copy_only=False)

@@ -125,6 +125,10 @@ class Stream:
 
     def surveyed(self, fits: Mapping[str, Fit]) -> "Stream":
         """Show the fits every cell that they need, and return parts whose lengths are known."""
+        if not any(fit.kinds for fit in fits.values()) and None not in (
+            p.length for p in self.parts
+        ):
+            return self
         survey = functools.partial(_survey, fits=fits)
         found: Iterable[tuple[Part, dict[str, Fit]]] = map(survey, self.separately())
         if self.is_delayed:

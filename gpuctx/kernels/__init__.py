@@ -1,5 +1,8 @@
 """The few functions that touch rows, in three versions, and the one place that picks one."""
 
+import math
+import sys
+
 from gpuctx.backend import HOST, Place
 from gpuctx.kernels import portable
 from gpuctx.kernels.interface import MAX_GROUPED_ROWS, WORD_BITS, Fields, Grouped, Kernels, Tile
@@ -17,6 +20,7 @@ __all__ = [
 
 # Below this, the portable kernels finish before Numba has been imported.
 TUNED_FROM_CELLS = 2**20
+LOADED_FROM_CELLS = 2**16  # once it has been; below this, compiling could save under 1 ms
 CELLS_FOR_EACH_ROW = 16  # sorting a row costs about as much as packing this many cells
 
 
@@ -26,7 +30,10 @@ def choose(place: Place, rows: int, columns: int, source: Place | None = None) -
         from gpuctx.kernels import cuda
 
         return cuda.from_host() if source == HOST else cuda.on_device()
-    if place == HOST and rows * (columns + CELLS_FOR_EACH_ROW) >= TUNED_FROM_CELLS:
+    least = min(
+        TUNED_FROM_CELLS, LOADED_FROM_CELLS if "gpuctx.kernels.cpu" in sys.modules else math.inf
+    )
+    if place == HOST and rows * (columns + CELLS_FOR_EACH_ROW) >= least:
         from gpuctx.kernels import cpu
 
         return cpu.KERNELS

@@ -17,6 +17,7 @@ class Folds:
     values: np.ndarray
     folds: np.ndarray
     count: int = FOLDS
+    repeats: np.ndarray | None = None  # if each entry stands for several that are alike
 
     @classmethod
     def of(cls, values: np.ndarray, seed: int | None = 0, count: int = FOLDS) -> "Folds":
@@ -34,7 +35,9 @@ class Folds:
         cells, size = groups * np.int64(self.count) + self.folds, counts.shape[1]
         if len(counts) * self.count > len(cells):
             cells = np.unique(cells, return_inverse=True)[1]
-        own = np.bincount(cells * size + self.values, minlength=(cells.max() + 1) * size)
+        own = np.bincount(
+            cells * size + self.values, self.repeats, minlength=(cells.max() + 1) * size
+        )
         return np.asarray(counts.take(groups, axis=0) - own.reshape(-1, size).take(cells, axis=0))
 
 
@@ -57,4 +60,7 @@ def sampled(rows: Grouping, totals: np.ndarray, most: int) -> tuple[np.ndarray, 
     chosen = to_host(xp.searchsorted(xp.cumulative_sum(rows.weights), objects, side="right"))
     values = np.repeat(np.arange(len(totals)), sizes)
     weights = (totals / sizes.clip(1))[values]
-    return chosen, Folds.of(values), weights / weights.min()
+    folds = Folds.of(values).folds
+    _, firsts, repeats = np.unique(chosen * FOLDS + folds, return_index=True, return_counts=True)
+    alike = Folds(values[firsts], folds[firsts], FOLDS, repeats)
+    return chosen[firsts], alike, weights[firsts] * repeats / weights.min()

@@ -22,33 +22,34 @@ def fit_weights(
 ) -> np.ndarray:
     """Return the w ≥ 0 that minimises the log-loss of softmax(offsets + w · features) + ‖w‖²/2.
 
-    `features` is terms × decision values × objects, and is overwritten.
+    `features` is terms × decision values × objects.
     """
     terms, size, length = features.shape
-    objects = np.arange(length)
-    # Measured from each object's own value, the gradient is just the mean under the model.
-    features -= features[:, values, objects][:, None, :]
-    flat = features.reshape(terms, -1)
+    # Measured from each object's own value, only the others count, and the gradient is their mean.
+    objects, others = np.arange(length), (values + np.arange(1, size)[:, None]) % size
+    features = features[:, others, objects] - features[:, values, objects][:, None, :]
+    flat, offsets = (
+        np.ascontiguousarray(features).reshape(terms, -1),
+        offsets[others] - offsets[values],
+    )
+    features = flat.reshape(features.shape)
 
     def loss(w: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax(offsets[:, None] + (w @ flat).reshape(size, length))
-        return float(PENALTY * w @ w / 2 - logs[values, objects] @ weights), np.exp(logs)
+        logs = log_softmax(np.vstack([np.zeros(length), offsets + (w @ flat).reshape(-1, length)]))
+        return float(PENALTY * w @ w / 2 - logs[0] @ weights), np.exp(logs[1:])
 
     w = np.zeros(terms)
     reached, chances = loss(w)
     for _ in range(MOST_STEPS):
-        means = np.einsum("tvn,vn->tn", features, chances)
-        gradient = means @ weights + PENALTY * w
+        gradient = flat @ (chances * weights).reshape(-1) + PENALTY * w
         if not len(free := np.flatnonzero((w > 0) | (gradient < 0))):
             break
-        spread, means = flat[free], means[free] * np.sqrt(weights)
-        spread *= np.sqrt(chances * weights).reshape(-1)
-        hessian = spread @ spread.T - means @ means.T + PENALTY * np.eye(len(free))
+        hessian = _covariance(features[free], chances, weights) + PENALTY * np.eye(len(free))
         step = np.zeros(terms)
         step[free] = (
             _nonnegative_minimum(hessian, hessian @ w[free] - gradient[free], w[free]) - w[free]
         )
-        if (promised := float(-gradient @ step)) <= SETTLED * length:
+        if (promised := float(-gradient @ step)) <= SETTLED * min(weights.sum(), 2**16):
             return w + step
         for halvings in range(30):
             tried, chances = loss(w + step / 2**halvings)
@@ -56,6 +57,17 @@ def fit_weights(
                 break
         w, reached = w + step / 2**halvings, tried
     return w
+
+
+def _covariance(features: np.ndarray, chances: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the weighted sum of the features' covariances, and overwrite the features."""
+    if len(chances) == 1:  # two values, whose variance is p(1 − p)
+        chances, means = chances * (1 - chances), np.zeros((len(features), 0))
+    else:
+        means = np.einsum("tvn,vn->tn", features, chances * np.sqrt(weights))
+    spread = features.reshape(len(features), -1)
+    spread *= np.sqrt(chances * weights).reshape(-1)
+    return np.asarray(spread @ spread.T - means @ means.T)
 
 
 def _nonnegative_minimum(hessian: np.ndarray, target: np.ndarray, start: np.ndarray) -> np.ndarray:

@@ -1,8 +1,8 @@
 """CSV files, as columns of text."""
 
+import codecs
 import csv
 import itertools
-import mmap
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from gpuctx.backend import cpu_threads
 from gpuctx.errors import InputError
+from gpuctx.kernels.threads import ordered_map
+from gpuctx.readers import lines
 from gpuctx.readers.cells import entries, storage_only
 from gpuctx.readers.inputs import LONGEST_ROW, Input, Loaded, Options, at_line
 from gpuctx.readers.layout import (
@@ -26,6 +29,7 @@ from gpuctx.text import plural
 
 SEPARATORS = ",;\t|"
 BLOCK_BYTES = LONGEST_ROW  # a row must fit in one block
+MOST_THREADS = 8  # each has two blocks in hand
 REPEATING = pa.dictionary(pa.int32(), pa.string())
 SPACED_QUOTE = re.compile(' +"')
 BASKETS_HINT = "if each line is a list of items, pass --format baskets (format=)"
@@ -54,6 +58,8 @@ class CsvFile:
     layout: Layout
     skipped_lines: int
     types: Sequence[pa.DataType]
+    has_quotes: bool  # or may have
+    ends_lines_with_feeds: bool
     is_checked: bool = False
 
     @classmethod
@@ -61,26 +67,24 @@ class CsvFile:
         """Find the separator and the header, from the first lines."""
         csv.field_size_limit(max(csv.field_size_limit(), 2 * BLOCK_BYTES))
         with file.text(options.encoding, newline="") as text:
-            lines = list(
-                itertools.islice(iter(lambda: text.readline(BLOCK_BYTES), ""), SAMPLE_ROWS)
-            )
-            lines = lines[
-                : sum(size <= 2 * BLOCK_BYTES for size in itertools.accumulate(map(len, lines)))
+            head = list(itertools.islice(iter(lambda: text.readline(BLOCK_BYTES), ""), SAMPLE_ROWS))
+            head = head[
+                : sum(size <= 2 * BLOCK_BYTES for size in itertools.accumulate(map(len, head)))
             ]
-        if any("\0" in line for line in lines):
+        if any("\0" in line for line in head):
             raise UnicodeError
-        if any(len(line) == BLOCK_BYTES for line in lines):
+        if any(len(line) == BLOCK_BYTES for line in head):
             raise _too_long()
-        grids = {mark: _rows(lines, mark) for mark in options.separator or SEPARATORS}
+        grids = {mark: _rows(head, mark) for mark in options.separator or SEPARATORS}
         separator = max(grids, key=lambda mark: _merit(grids[mark][0], mark))
         rows, ends = grids[separator]
-        if not options.separator and _are_spaced_numbers(lines):
+        if not options.separator and _are_spaced_numbers(head):
             raise InputError(
                 f"its numbers are separated by spaces; pass --separator ' ', or {BASKETS_HINT}"
             )
         for row, end in zip(rows, ends, strict=True):
             if any(
-                SPACED_QUOTE.match(cell) and f"{separator}{cell}" in lines[end - 1] for cell in row
+                SPACED_QUOTE.match(cell) and f"{separator}{cell}" in head[end - 1] for cell in row
             ):
                 raise at_line(
                     end - 1,
@@ -99,25 +103,53 @@ class CsvFile:
             pa.string() if plain else REPEATING
             for plain in varied or [False] * len(layout.headings)
         ]
-        return cls(file, options.encoding, separator, layout, [0, *ends][layout.start], types)
+        return cls(
+            file,
+            options.encoding,
+            separator,
+            layout,
+            [0, *ends][layout.start],
+            types,
+            _may_have_quotes(file),
+            not any(line.endswith("\r") for line in head),
+        )
 
     def whole(self) -> pa.Table:
         """Return the rows that are not blank."""
+        if self._has_a_row_to_a_line:
+            return pa.concat_tables([self.schema.empty_table(), *self.pieces()])
         try:
             with self.file.stream() as stream:
-                return self._finished(
-                    pyarrow.csv.read_csv(stream, *self._options(self._has_quotes()))
-                )
+                return self._finished(pyarrow.csv.read_csv(stream, *self._options()))
         except pa.ArrowInvalid as error:
             return self._explained(error)
 
     def pieces(self) -> Iterator[pa.Table]:
         try:
+            if self._has_a_row_to_a_line:
+                spans = lines.blocks(self.file.path, self.skipped_lines)
+                yield from ordered_map(self._block, spans, min(cpu_threads(), MOST_THREADS))
+                return
             with self.file.stream() as stream:
-                for batch in pyarrow.csv.open_csv(stream, *self._options(True)):
+                for batch in pyarrow.csv.open_csv(stream, *self._options()):
                     yield self._finished(pa.Table.from_batches([batch]))
         except pa.ArrowInvalid as error:
             yield self._explained(error)
+
+    def _block(self, span: tuple[int, int]) -> pa.Table:
+        reading, parsing, converting = self._options()
+        reading.skip_rows, reading.use_threads = 0, False
+        parsing.newlines_in_values = parsing.ignore_empty_lines = False
+
+        def parse(data: pa.Buffer) -> pa.Table:
+            return pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, converting)
+
+        return self._finished(lines.parsed(self.file.path, span, parse))
+
+    @property
+    def _has_a_row_to_a_line(self) -> bool:
+        is_plain = codecs.lookup(self.encoding).name == "utf-8" and self.ends_lines_with_feeds
+        return is_plain and not (self.has_quotes or self.is_checked or self.layout.keeps_blank_rows)
 
     @property
     def schema(self) -> pa.Schema:
@@ -137,17 +169,7 @@ class CsvFile:
             return self.schema.empty_table()
         raise error
 
-    def _has_quotes(self) -> bool:
-        """Arrow is a third faster when it is told that no cell holds a line break."""
-        if self.file.content is not None or self.file.is_compressed:
-            return True
-        with (
-            self.file.path.open("rb") as file,
-            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as view,
-        ):
-            return view.find(b'"') >= 0
-
-    def _options(self, has_quotes: bool) -> tuple[Any, Any, Any]:
+    def _options(self) -> tuple[Any, Any, Any]:
         names = [str(column) for column in range(len(self.types))]
         return (
             pyarrow.csv.ReadOptions(
@@ -155,7 +177,7 @@ class CsvFile:
                 skip_rows=self.skipped_lines, encoding=self.encoding,
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=self.separator, newlines_in_values=has_quotes,
+                delimiter=self.separator, newlines_in_values=self.has_quotes,
                 invalid_row_handler=(lambda row: "skip") if self.is_checked else None,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict(zip(names, self.types, strict=True))),
@@ -167,13 +189,13 @@ class CsvFile:
         with self.file.text(self.encoding, newline="") as text:
             held: list[str] = []
 
-            def lines() -> Iterator[str]:
+            def recorded() -> Iterator[str]:
                 for one in itertools.islice(text, self.skipped_lines, None):
                     held.append(one)
                     yield one
 
             try:
-                for row in csv.reader(lines(), delimiter=self.separator):
+                for row in csv.reader(recorded(), delimiter=self.separator):
                     if len(held) > 1 or held[0].count('"') % 2:
                         self._check_closed(held, line)
                     if len(row) != width and any(map(str.strip, row)):
@@ -203,7 +225,7 @@ class CsvFile:
 
     def check_quotes(self, table: pa.Table) -> "CsvFile":
         """Refuse a stray quote that takes the lines after it into its cell, which Arrow allows."""
-        if self.is_checked or not self._has_quotes():
+        if self.is_checked or not self.has_quotes:
             return self
         cells = (entries(column) for column in table.columns)
         broken = any(pc.match_substring_regex(text, r"[\r\n]").true_count for text in cells)
@@ -225,6 +247,13 @@ class CsvFile:
                 "each row has one cell more than the header, and the first cells repeat, so they "
                 "do not name the rows; give that column a name",
             )
+
+
+def _may_have_quotes(file: Input) -> bool:
+    if file.content is not None or file.is_compressed:
+        return True
+    with file.stream() as stream:
+        return any(b'"' in block for block in iter(lambda: stream.read(2**18), b""))
 
 
 def _too_long() -> InputError:

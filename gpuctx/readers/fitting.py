@@ -60,6 +60,12 @@ class Reading:
             return spread(text, cells, encoded=True)
         if parsed is None:
             parsed = _Text(entries(cells), self.conventions).parsed(self.kind)
+        if (
+            self.kind == WHOLE
+            and len(parsed) < len(cells)
+            and (pc.max(pc.abs(parsed.cast(pa.float64(), safe=False))).as_py() or 0) < 128
+        ):
+            parsed = parsed.cast(pa.int8())  # an eighth of the memory, for codes and flags
         values = spread(parsed, cells)
         if self.kind == CROSSES:
             return values.fill_null(False)

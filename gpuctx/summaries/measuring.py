@@ -26,6 +26,7 @@ from gpuctx.summaries.panels import (
 )
 
 SAMPLED_ROWS = 15
+MOST_BIT_OBJECTS = 2**31
 FEWEST_TILE_ROWS = {"float": 2**11, "bit": 2**14}  # so that a tile's work outweighs its result
 
 
@@ -79,7 +80,7 @@ def measure_block(block: Block) -> Comoments:
     elif _are_bits(panels, sample := _sample(panels, block), block):
         products = _bit_gram(panels, width, block)
         ones = xp.linalg.diagonal(products)
-        # Exact: a block has under 2**31 rows.
+        # Exact, for under 2**31 objects.
         centred = count * products - ones[:, None] * ones[None, :]
         matrix, sums = xp.astype(centred, xp.float64) / count, to_host(ones)
         origin = np.where(_are_numbers(panels) & (2 * sums > count), 1.0, 0.0)
@@ -139,7 +140,7 @@ def _sample(panels: Sequence[Panel], block: Block) -> np.ndarray:
 
 
 def _are_bits(panels: Sequence[Panel], sample: np.ndarray, block: Block) -> bool:
-    if block.weights is not None or not ((sample == 0) | (sample == 1)).all():
+    if object_count(block) > MOST_BIT_OBJECTS or not ((sample == 0) | (sample == 1)).all():
         return False
     for panel in panels:
         if panel.terms[0][1] == NUMBER and panel.matrix.dtype != block.source.xp.bool:
@@ -159,7 +160,19 @@ def _bit_gram(panels: Sequence[Panel], width: int, block: Block) -> Array:
         return block.kernels.pack(fields, (parts[0].shape[0], -(-width // WORD_BITS)), block.place)
 
     step = max(FEWEST_TILE_ROWS["bit"], block.kernels.bit_tile_cells // max(width, WORD_BITS))
-    return block.kernels.bit_gram((packed(parts) for parts, _ in tiles(panels, block, step)), width)
+    if block.weights is None:
+        return block.kernels.bit_gram(
+            (packed(parts) for parts, _ in tiles(panels, block, step)), width
+        )
+    xp, products = block.place.xp, block.place.zeros((width, width), block.place.xp.int64)
+    for parts, weights in tiles(
+        panels, block, step
+    ):  # a row counts for each power of two in its weight
+        words, weights = packed(parts), block.place.put(weights)
+        for power in range(int(xp.max(weights)).bit_length()):
+            if (having := xp.nonzero((weights & (1 << power)) != 0)[0]).shape[0]:
+                products += block.kernels.bit_gram([xp.take(words, having, axis=0)], width) << power
+    return products
 
 
 def _float_gram(

@@ -1,5 +1,6 @@
 """Finding columns' ranges and packing their codes into words."""
 
+import collections
 from collections.abc import Sequence
 
 import numpy as np
@@ -51,7 +52,11 @@ def pack(fields: Sequence[Fields], shape: tuple[int, int], place: Place) -> Arra
 
 def pack_into(words: Array, fields: Sequence[Fields]) -> Array:
     """Pack into words that are all zero."""
+    lone: dict[tuple[np.dtype, int], list[Fields]] = collections.defaultdict(list)
     for part in fields:
+        if part.matrix.shape[1] == 1 and part.matrix.flags.c_contiguous and len(fields) > 2:
+            lone[part.matrix.dtype, int(part.offsets[0]) // WORD_BITS].append(part)
+            continue
         flat, row_step, column_step = flatten(part.matrix, np)
         by_row = len(part.columns) > 1 and row_step >= column_step
         if by_row and column_step == 1 and part.are_flags:
@@ -64,6 +69,12 @@ def pack_into(words: Array, fields: Sequence[Fields]) -> Array:
         else:
             fill = _pack_rows if by_row else _pack_columns
             fill(read_only(flat), row_step, *part.plan(column_step), words)
+    for (_, word), parts in lone.items():  # a dataframe's columns, which would each take a pass
+        for start in range(0, len(parts), 4):
+            four = (parts[start : start + 4] * 4)[:4]  # to pack a column twice does no harm
+            cells = (read_only(flatten(part.matrix, np)[0]) for part in four)
+            plan = [(p.bases[0], (1 << p.widths[0]) - 1, p.offsets[0] % WORD_BITS) for p in four]
+            _pack_four(*cells, np.array(plan), words.reshape(-1)[word:], words.shape[1])
     return words
 
 
@@ -87,6 +98,20 @@ def _field(value: Array, base: Array, limit: Array, shift: Array) -> Array:
     # The limit turns any non-zero byte of a bool into 1.
     code: Array = min(np.int64(value) - base, limit)
     return np.uint64(code) << np.uint64(shift)
+
+
+@kernel
+def _pack_four(
+    a: Array, b: Array, c: Array, d: Array, plan: Array, words: Array, step: int
+) -> None:
+    (a0, a1, a2), (b0, b1, b2), (c0, c1, c2), (d0, d1, d2) = plan[0], plan[1], plan[2], plan[3]
+    for i in range(a.size):
+        bits = _field(a[i], a0, a1, a2) | _field(b[i], b0, b1, b2)
+        bits |= _field(c[i], c0, c1, c2) | _field(d[i], d0, d1, d2)
+        if step == 1:  # spelled out so that it is vectorised
+            words[i] |= bits
+        else:
+            words[np.uint64(i * step)] |= bits
 
 
 @kernel
