@@ -48,7 +48,7 @@ class Comparison:
         return {name: timing for name, timing in named.items() if timing is not None}
 
     def speedup(self, timing: Timing | None) -> float | None:
-        return timing and self.cpu.seconds / timing.seconds
+        return None if timing is None else self.cpu.seconds / timing.seconds
 
 
 def _count(context: Context) -> Sequence[Array]:

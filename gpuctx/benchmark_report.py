@@ -29,7 +29,7 @@ class Run:
         return {task: [found for found in self.comparisons if found.task == task] for task in tasks}
 
     def gpu_wins_from(self) -> dict[str, int | None]:
-        """Return, for each task, the size from which the GPU is always faster, transfer included."""
+        """Return the size from which the GPU is faster at each task, transfer included."""
         found = {}
         for task, ladder in self.by_task().items():
             lost = max((c.rows for c in ladder if (c.speedup(c.gpu) or 0) <= 1), default=0)

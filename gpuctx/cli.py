@@ -333,7 +333,7 @@ def bench(
     if files:
         reading = dataclasses.replace(reading, stream=bool(reading.stream))  # reading is not timed
         on_cpu = dataclasses.replace(reading, backend="cpu").read(files)
-        on_gpu = device and on_backend(on_cpu, "cuda")
+        on_gpu = on_backend(on_cpu, "cuda") if device else None
         tables, attributes = [(on_cpu, on_gpu, None)], on_cpu.shape[1]
     elif dataclasses.replace(reading, backend="auto") != Reading():
         raise InputError("the reading options, such as --decision, need a file")

@@ -221,16 +221,18 @@ def test_tensor_core_counts_are_exact_past_float32():
 
 
 @pytest.mark.parametrize("size", [1, 3])
-def test_tally_fields(tuned, monkeypatch, size):
+@pytest.mark.parametrize("sparse_bits", [0, 48])
+def test_tally_fields(tuned, monkeypatch, size, sparse_bits):
     kernels, place = tuned
-    monkeypatch.setattr("gpuctx.kernels.cpu.counting.ROWS_WORTH_A_THREAD", 10)
+    monkeypatch.setattr("gpuctx.kernels.cpu.fields.ROWS_WORTH_A_THREAD", 10)
+    monkeypatch.setattr("gpuctx.kernels.cpu.fields.SPARSE_BITS", sparse_bits)
     generator = np.random.default_rng(0)
     words, labels = (
-        generator.integers(0, 2**64, (99, 2), np.uint64),
-        generator.integers(0, 3, 99, np.int32),
+        generator.integers(0, 2**64, (999, 2), np.uint64),
+        generator.integers(0, 3, 999, np.int32),
     )
-    values, weights = generator.integers(0, size, 99, np.int32), generator.integers(1, 2**40, 99)
-    fields = np.array([70, 0, 1, 61, 127]), np.array([3, 1, 2, 3, 1])
+    values, weights = generator.integers(0, size, 999, np.int32), generator.integers(1, 2**40, 999)
+    fields = np.array([70, 0, 2, 61, 127, 64]), np.array([3, 1, 2, 3, 1, 1])
 
     def counted(tally_fields, put):
         decided = put(values) if size > 1 else None

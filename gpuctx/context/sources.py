@@ -9,15 +9,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.backend import HOST, Array, adopted, is_array
+from gpuctx.backend import HOST, Array, adopted, cpu_threads, is_array
 from gpuctx.context.columns import ArrayColumns, ArrowColumn, Columns, select_columns
 from gpuctx.context.compact import SparseColumns
 from gpuctx.context.series import ArrowCells, column_of, holds_numbers, len_of
 from gpuctx.errors import InputError
+from gpuctx.kernels.threads import ordered_map
 from gpuctx.names import as_names, unique_names
 from gpuctx.readers import ROW_NAME_HEADINGS, names_rows
 from gpuctx.readers.arrow import without_index
 from gpuctx.readers.fitting import Reading
+
+ROWS_WORTH_THREADS = 2**21
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,16 @@ class Source:
     def take(self, indices: Sequence[int]) -> tuple[Columns, ...]:
         """Return some columns. Those never taken may be of any type."""
         width, taken = len(self.matrix.names) if self.matrix else 0, list[Columns]()
+        threads = cpu_threads() if self.length >= ROWS_WORTH_THREADS else 1
+
+        def separate(index: int) -> Columns:
+            return column_of(self.separate[index - width], self.names[index], self.length)
+
         for in_matrix, run in itertools.groupby(indices, lambda index: index < width):
             if self.matrix and in_matrix:
                 taken += select_columns([self.matrix], list(run))
             else:
-                taken += (
-                    column_of(self.separate[i - width], self.names[i], self.length) for i in run
-                )
+                taken += ordered_map(separate, run, threads)
         return tuple(taken)
 
     def renamed(self, names: list[str]) -> "Source":

@@ -80,7 +80,7 @@ def _classes(block: Block, will_merge: bool) -> tuple[Keys, Array, Array, bool]:
 
 def _hardly_repeats(keys: Keys, block: Block) -> bool:
     """Whether a sample is all distinct. It would not be, were the rows of a block there twice."""
-    if len(keys) < 64 * SAMPLED_ROWS:
+    if len(keys) < 32 * SAMPLED_ROWS:
         return False
     sample = keys.take(block.place.put(_sampled_rows(len(keys), SAMPLED_ROWS)))
     return len(sample.distinct(block.kernels)[0]) == SAMPLED_ROWS

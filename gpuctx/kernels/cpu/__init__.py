@@ -1,9 +1,10 @@
 """Kernels for the CPU, compiled by Numba. `portable` defines what each returns."""
 
 from gpuctx.backend import cpu_threads
-from gpuctx.kernels.cpu.counting import sum_rows, tally, tally_fields
+from gpuctx.kernels.cpu.counting import sum_rows, tally
 from gpuctx.kernels.cpu.covering import bitsets, cover
 from gpuctx.kernels.cpu.entropy import entropies
+from gpuctx.kernels.cpu.fields import tally_fields
 from gpuctx.kernels.cpu.grouping import factorize, group
 from gpuctx.kernels.cpu.packing import pack, ranges
 from gpuctx.kernels.cpu.products import bit_gram, gram

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuctx.backend import Array, cpu_threads
 from gpuctx.kernels.cpu.compiler import inlined, kernel, read_only
+from gpuctx.kernels.cpu.fields import CACHED_CELLS, tally_fields
 from gpuctx.kernels.interface import WORD_BITS, Grouped
 from gpuctx.kernels.threads import ordered_map
 
@@ -19,8 +20,19 @@ def _small_terms() -> Array:
     return read_only(counts * np.log(counts.clip(1)))
 
 
+def _terms(counts: np.ndarray) -> float:
+    return float((counts * np.log(np.maximum(counts, 1))).sum())
+
+
 def entropies(rows: Grouped, offsets: np.ndarray, widths: np.ndarray) -> np.ndarray:
     length, size = len(rows.words), 1 if rows.values is None else rows.size
+    cells = rows.groups * int((size << widths).sum())
+    if (
+        0 < cells <= min(CACHED_CELLS, length) and rows.values is not None
+    ):  # no need to sort the rows
+        return np.array(
+            [_terms(c.sum(axis=1)) - _terms(c) for c in tally_fields(rows, offsets, widths)]
+        )
     values = np.zeros(length, np.int32) if rows.values is None else rows.values
     columns = [read_only(column) for column in (rows.words, values, rows.weights)]
     edges = np.array([0, length])
