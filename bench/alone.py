@@ -17,12 +17,12 @@ import gpuctx as gx
 from bench import ours
 from bench.accuracy import accuracy
 from bench.cpu import MUSHROOMS
-from bench.harness import REPEATS
+from bench.harness import REPEATS, timed
 from bench.large import large
 from bench.sweep import sweep
 from gpuctx import kernels
 from gpuctx.backend import HOST
-from gpuctx.benchmark import random_table, timed
+from gpuctx.benchmark import random_table
 
 
 def rules(context: gx.Context) -> gx.Table:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpuctx.backend import HOST, Place, cpu_threads, to_host
-from gpuctx.benchmark import timed
+from gpuctx.benchmark import measured
 from gpuctx.kernels.threads import ordered_map
 
 REPEATS = 7
@@ -35,6 +35,11 @@ HEADER = (
     "MB |\n"
     "|---|---|--:|---|--:|--:|--:|--:|--:|"
 )
+
+
+def timed(run: Callable[[], Any], place: Place, repeats: int) -> tuple[float, Any]:
+    timing, result = measured(run, place, repeats)
+    return timing.seconds, result
 
 
 def run(name: str, case: Case) -> str:

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import gpuctx as gx
+from bench.harness import timed
 from gpuctx.backend import gpu, gpu_problem
-from gpuctx.benchmark import timed
 
 FILE_ROWS = 10**7
 SCRIPT = """

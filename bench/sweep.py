@@ -21,7 +21,7 @@ import numpy as np
 import gpuctx as gx
 
 SIZES = [int(float(size)) for size in os.environ.get("SWEEP_ROWS", "1e3 1e5 1e7").split()]
-MOST_CELLS = 4 * 10**8
+MOST_CELLS = 10**9
 CLASSES = 5000
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from gpuctx import backend, benchmark, cli
-from gpuctx.benchmark_report import Run
+from gpuctx.benchmark.report import Run
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ ROOT = Path(gpuctx.__file__).parent
 LAYERS = (
     "version errors files memory progress cluster names text backend kernels writers table "
     "readers context summaries selection bayes networks prediction roughsets linear analysis "
-    "plot report sklearn benchmark benchmark_report __init__ cli __main__"
+    "plot report sklearn benchmark __init__ cli __main__"
 ).split()
 
 

@@ -8,6 +8,8 @@ from gpuctx.backend import to_host
 from gpuctx.plot.style import AS_TYPED, BLUE, GREY, ORANGE, Axes, axes, part_of, ratio_axis
 from gpuctx.text import label, shortened
 
+BAND = "#f1f3f5"
+
 
 def importance(source: Any, ax: Axes = None, *, top: int = 15) -> Axes:
     """Draw the largest gains as bars, from an analysis or a table of `importance`."""
@@ -41,7 +43,9 @@ def forest(source: Any, ax: Axes = None, *, top: int = 12) -> Axes:
     outcomes = [label(outcome) for outcome in table["outcome"].tolist()]
     for row, condition, outcome in zip(rows, table["condition"], outcomes, strict=True):
         then = f" → {shortened(outcome, 18)}" * (set(outcomes) != {"true"})
-        backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+        band = "white" if row % 2 else BAND  # which ties a label to its interval
+        ax.axhspan(row - 0.72, row + 0.28, color=band, linewidth=0, zorder=-1)
+        backing = {"facecolor": band, "edgecolor": "none", "pad": 0.5}
         ax.text(
             0.005,
             row - 0.2,

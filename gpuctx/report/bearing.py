@@ -57,7 +57,7 @@ def evidence(findings: Findings, full: bool) -> Blocks:
             * full
         )
         height = 0.7 + 0.32 * min(FOREST_ROWS, len(values))
-        caption = "The most telling values. Orange raises an outcome, and blue lowers it."
+        caption = "The most telling values. Orange raises an outcome; blue lowers it."
         yield Figure(partial(plot.forest, values, top=FOREST_ROWS), caption, height)
         caption = (
             "Each value, sized by its objects. Far right, it nearly suffices for the outcome; "

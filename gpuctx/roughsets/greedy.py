@@ -17,6 +17,7 @@ from gpuctx.summaries.partition import Partition
 MEASURES = "dependency", "entropy"
 FEWEST_ROWS_FOR_PAIRS = 4  # in the average group
 ROWS_FOR_EACH_STEP = 100  # that its overhead is worth
+SAMPLED_ROWS = 2**14
 ROWS_WORTH_THREADS = 2**16
 
 
@@ -65,11 +66,9 @@ def additions(
     test: Discerning, start: Sequence[int] = (), patience: float = math.inf
 ) -> Iterator[list[int]]:
     """Yield the attributes to add to `start`, one or two at a time, until nothing is lost."""
-    rows, worth_pairs = test.rows.by(start) if start else test.rows, True
-    candidates = sorted(set(range(len(rows.keys.names))) - set(start))
-    while (unsettled := rows.mixed(test.marks(rows))).shape[0]:
-        if unsettled.shape[0] < len(rows):
-            rows = rows.take(unsettled)
+    split, worth_pairs = test.rows.by(start) if start else test.rows, True
+    candidates = sorted(set(range(len(split.keys.names))) - set(start))
+    while (rows := _unsettled(test, split)) is not None:
         if (patience := patience - (len(rows) + ROWS_FOR_EACH_STEP) * len(candidates)) < 0:
             raise TimeoutError
         left = rows.entropies(candidates)
@@ -85,8 +84,21 @@ def additions(
                 pair, reached = best_pair(rows, candidates, scorer)
                 if worth_pairs := reached - score > 2 * threshold:
                     step, split = pair, rows.split(pair[0]).split(pair[1])
-        rows, candidates = split, [column for column in candidates if column not in step]
+        candidates = [column for column in candidates if column not in step]
         yield step
+
+
+def _unsettled(test: Discerning, rows: Grouping) -> Grouping | None:
+    """Return the rows whose groups mix marks. Early on, a sample shows that all do."""
+    if (step := len(rows) // SAMPLED_ROWS) > 4 and rows.groups < SAMPLED_ROWS // 8:
+        sample = rows.take(rows.place.arange(SAMPLED_ROWS) * step)
+        if sample.groups == rows.groups and sample.mixed(test.marks(sample)).shape[0] == len(
+            sample
+        ):
+            return rows
+    if not (count := (mixed := rows.mixed(test.marks(rows))).shape[0]):
+        return None
+    return rows.take(mixed) if count < len(rows) else rows
 
 
 def _nearly_kept_by(

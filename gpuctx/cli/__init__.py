@@ -1,36 +1,40 @@
 """The command line."""
 
-import contextlib
-import csv
 import dataclasses
-import functools
-import inspect
 import os
 import platform
 import shlex
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import gpuctx as gx
 from gpuctx import backend, benchmark
-from gpuctx.benchmark_report import PLOTTED_AS, Run
-from gpuctx.cluster import connected
+from gpuctx.benchmark.report import PLOTTED_AS, Run
+from gpuctx.cli.options import (
+    Attributes,
+    Files,
+    Json,
+    Outcome,
+    Reading,
+    check_output,
+    names_in,
+    option,
+    warn,
+    with_reading,
+)
 from gpuctx.context import saving
 from gpuctx.context.context import on_backend
-from gpuctx.context.reading import expanded
-from gpuctx.context.scanning import is_large
 from gpuctx.errors import InputError
-from gpuctx.readers import FORMATS
 from gpuctx.report.inference import inference_as_json, inference_as_text
 from gpuctx.table import SAVED_AS, Table
 from gpuctx.text import plural, printable
-from gpuctx.writers import dumps, suffix_among, write_csv
+from gpuctx.writers import dumps, write_csv
 
 app = typer.Typer(
     help="Which attributes of a table bear on a decision, and how strongly?",
@@ -39,121 +43,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-
-_until_exit = contextlib.ExitStack()
-
-
-def _option(*names: str, help: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, show_default=False)
-
-
-def _columns(help: str) -> Any:
-    return _option(help=f"{help} Separate names by commas, or repeat the option.", metavar="A,B")
-
-
-Files = Annotated[
-    list[Path], typer.Argument(help="Files with the same columns, or - for standard input.")
-]
-Outcome = Annotated[str | None, _option(help="One value of the decision.", metavar="VALUE")]
-Attributes = Annotated[list[str] | None, _columns("The attributes to examine.")]
-Json = Annotated[bool, _option("--json", help="Print strict JSON.")]
-
-
-def _names(given: list[str] | None) -> list[str] | None:
-    """Split lists of names at commas. A name that holds one goes in double quotes."""
-    rows = csv.reader("\n".join(given or ()).splitlines(keepends=True), skipinitialspace=True)
-    names = dict.fromkeys(name.strip() for row in rows for name in row if name)
-    return None if given is None else list(names)
-
-
-@dataclasses.dataclass(frozen=True)
-class Reading:
-    """The options that every command reads files with."""
-
-    decision: Annotated[list[str] | None, _columns("The column, or columns, to explain.")] = None
-    weights: Annotated[str | None, _option(help="A column of row counts.", metavar="NAME")] = None
-    ignore: Annotated[list[str] | None, _columns("Columns to leave out.")] = None
-    nominal: Annotated[list[str] | None, _columns("Numbers to treat as labels.")] = None
-    missing: Annotated[
-        list[str] | None,
-        _option(help="A cell that means missing. Repeat for more.", metavar="CELL"),
-    ] = None
-    format: Annotated[
-        str | None, _option(help=f"By default the suffix tells: {', '.join(FORMATS)}.")
-    ] = None
-    sheet: Annotated[str | None, _option(help="A workbook's sheet.", metavar="NAME")] = None
-    header: Annotated[
-        bool | None, _option("--header/--no-header", help="Without one, columns are a0, a1, ...")
-    ] = None
-    separator: Annotated[str | None, _option(help="Found by default; 'tab' for a tab.")] = None
-    decimal: Annotated[str | None, _option(help="The decimal mark, '.' or ','.")] = None
-    encoding: Annotated[str, typer.Option(help="The text encoding.")] = "utf-8"
-    backend: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto"
-    stream: Annotated[
-        bool | None,
-        _option("--stream/--no-stream", help="By default, only large files are streamed."),
-    ] = None
-    scheduler: Annotated[
-        str | None,
-        _option(help="A Dask scheduler, whose workers read the files.", metavar="ADDRESS"),
-    ] = None
-
-    def read(self, files: list[Path]) -> gx.Context:
-        opening: Callable[..., gx.Context] = gx.read
-        if self.scheduler is not None:
-            opening = functools.partial(
-                gx.scan, client=_until_exit.enter_context(connected(self.scheduler))
-            )
-        elif self.stream or (self.stream is None and is_large(files, self.format)):
-            opening = gx.scan
-        return opening(
-            files,
-            _names(self.decision),
-            format=self.format,
-            header=self.header,
-            sheet=self.sheet,
-            missing=self.missing,
-            separator="\t" if self.separator in ("tab", r"\t") else self.separator,
-            encoding=self.encoding,
-            decimal=self.decimal,
-            weights=self.weights,
-            ignore=_names(self.ignore) or (),
-            nominal=_names(self.nominal) or (),
-            backend=self.backend,
-        )
-
-
-def _reading_command(function: Callable[..., None]) -> Callable[..., None]:
-    """Register a command, with the fields of `Reading` as options in place of `reading`."""
-    shared = inspect.signature(Reading).parameters
-    own = {**inspect.signature(function).parameters}
-    files, _ = own.pop("files"), own.pop("reading")
-
-    @functools.wraps(function)
-    def command(**options: Any) -> None:
-        with _until_exit:
-            function(reading=Reading(**{name: options.pop(name) for name in shared}), **options)
-
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (files, *shared.values(), *own.values())]
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return app.command()(command)
-
-
-def _warn(message: str) -> None:
-    print(f"gpuctx: {printable(message)}", file=sys.stderr)
-
-
-def _check_output(output: Path | None, suffixes: Sequence[str] | None, files: list[Path]) -> None:
-    if output is not None:
-        if suffixes:
-            suffix_among(output, suffixes)
-        if not output.absolute().parent.is_dir():  # said now, and not after a long analysis
-            raise InputError(f"cannot write {output}: there is no folder {output.parent}")
-        inputs = (path for file in files for path in expanded(file))
-        if output.exists() and any(path.exists() and path.samefile(output) for path in inputs):
-            raise InputError(f"{output} is an input; name another file to write")
 
 
 def _show_version(wanted: bool) -> None:
@@ -171,7 +60,8 @@ def _options(
     """Take the options that come before a command."""
 
 
-@_reading_command
+@app.command()
+@with_reading
 def analyze(
     files: Files,
     reading: Reading,
@@ -179,46 +69,47 @@ def analyze(
     attributes: Attributes = None,
     split_by: Annotated[
         str | None,
-        _option(help="Hold out this column's last values, not random rows.", metavar="NAME"),
+        option(help="Hold out this column's last values, not random rows.", metavar="NAME"),
     ] = None,
     json: Json = False,
-    html: Annotated[Path | None, _option(help="Also write the full report, as one page.")] = None,
+    html: Annotated[Path | None, option(help="Also write the full report, as one page.")] = None,
 ) -> None:
     """Report which attributes matter, the strongest evidence and what is redundant.
 
     For example: gpuctx analyze passengers.csv --decision survived --html report.html
     """
-    _check_output(html, None, files)
+    check_output(html, None, files)
     analysis = gx.analyze(
-        reading.read(files), outcome, attributes=_names(attributes), split_by=split_by
+        reading.read(files), outcome, attributes=names_in(attributes), split_by=split_by
     )
     if html is not None:
         dataclasses.replace(analysis, call=shlex.join(["gpuctx", *sys.argv[1:]])).to_html(html)
     print(analysis.to_json() if json else analysis)
 
 
-@_reading_command
+@app.command()
+@with_reading
 def evidence(
     files: Files,
     reading: Reading,
     outcome: Outcome = None,
     attributes: Attributes = None,
-    prior: Annotated[float | None, _option(help="A prior, in place of the data's.")] = None,
+    prior: Annotated[float | None, option(help="A prior, in place of the data's.")] = None,
     match: Annotated[
         str, typer.Option(help="exact, or extent: all that have a class's 1s.")
     ] = "exact",
     confidence: Annotated[float, typer.Option(help="The level of the intervals.")] = 0.95,
-    output: Annotated[Path | None, _option(help="A .csv, .parquet or .json file.")] = None,
+    output: Annotated[Path | None, option(help="A .csv, .parquet or .json file.")] = None,
 ) -> None:
     """Write every class with its LS and LN, as CSV on standard output by default."""
     if not reading.decision:
         raise InputError("evidence needs a decision; name its column with --decision")
-    _check_output(output, SAVED_AS, files)
+    check_output(output, SAVED_AS, files)
     context = reading.read(files)
     table = gx.evidence(
         context,
         outcome,
-        attributes=_names(attributes),
+        attributes=names_in(attributes),
         match=match,
         prior=prior,
         confidence=confidence,
@@ -230,25 +121,26 @@ def evidence(
     else:
         table.save(output)
     for note in (*context.notes, *table.notes):
-        _warn(note)
+        warn(note)
 
 
-@_reading_command
+@app.command()
+@with_reading
 def simplify(
     files: Files,
     reading: Reading,
     variance: Annotated[float, typer.Option(help="The share of the variance to keep.")] = 0.95,
-    output: Annotated[Path | None, _option(help="A .csv, .parquet or .cxt file.")] = None,
+    output: Annotated[Path | None, option(help="A .csv, .parquet or .cxt file.")] = None,
 ) -> None:
     """List the attributes worth keeping, and write the table without the others."""
-    _check_output(output, saving.SAVED_AS, files)
+    check_output(output, saving.SAVED_AS, files)
     context = reading.read(files)
     found = gx.simplify(context, variance)
     if output is not None:
         found.context.save(output)
     print(*map(printable, found.kept), sep="\n")
     for note in (*context.notes, *found.notes):
-        _warn(note)
+        warn(note)
 
 
 def _assignments(given: list[str] | None, option: str) -> dict[str, float]:
@@ -271,10 +163,10 @@ def infer(
     network: Annotated[Path, typer.Argument(help="A TOML file of priors and rules.")],
     observe: Annotated[
         list[str] | None,
-        _option(help="A probability, from 0 to 1. Repeat for more.", metavar="NAME=P"),
+        option(help="A probability, from 0 to 1. Repeat for more.", metavar="NAME=P"),
     ] = None,
     certainty: Annotated[
-        list[str] | None, _option(help="A certainty factor, from -5 to 5.", metavar="NAME=C")
+        list[str] | None, option(help="A certainty factor, from -5 to 5.", metavar="NAME=C")
     ] = None,
     json: Json = False,
 ) -> None:
@@ -309,7 +201,8 @@ def info(json: Json = False) -> None:
     print(dumps(facts, indent=2) if json else "\n".join(f"{k:8}{v}" for k, v in facts.items()))
 
 
-@_reading_command
+@app.command()
+@with_reading
 def bench(
     reading: Reading,
     files: Annotated[list[Path] | None, typer.Argument(help="By default, random bools.")] = None,
@@ -320,15 +213,13 @@ def bench(
     attributes: Annotated[int, typer.Option(min=1, help="Attributes to generate.")] = 64,
     repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each task.")] = 5,
     json: Json = False,
-    plot: Annotated[
-        Path | None, _option(help="Also draw the times, as .png, .svg or .pdf.")
-    ] = None,
+    plot: Annotated[Path | None, option(help="Also draw the times, as .png, .svg or .pdf.")] = None,
 ) -> None:
     """Time the CPU against the GPU, and check that their results agree."""
     wanted = backend.requested_backend(reading.backend)
     problem = "the backend is set to cpu" if wanted == "cpu" else backend.gpu_problem()
     device = backend.gpu() if wanted == "cuda" or not problem else None
-    _check_output(plot, PLOTTED_AS, files or [])
+    check_output(plot, PLOTTED_AS, files or [])
     tables: Iterable[benchmark.Contexts]
     if files:
         reading = dataclasses.replace(reading, stream=bool(reading.stream))  # reading is not timed
@@ -356,7 +247,7 @@ def bench(
 
 
 def main() -> None:
-    warnings.showwarning = lambda message, *_, **__: _warn(str(message))
+    warnings.showwarning = lambda message, *_, **__: warn(str(message))
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
@@ -366,12 +257,12 @@ def main() -> None:
             sys.stdout.flush()
     except OSError as error:
         if not isinstance(error, BrokenPipeError):
-            _warn(f"cannot write the result: {error.strerror or error}")
+            warn(f"cannot write the result: {error.strerror or error}")
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting would try again
         sys.exit(2)
     except InputError as error:
-        _warn(str(error))
+        warn(str(error))
         sys.exit(2)
     except MemoryError as error:
-        _warn(f"out of memory ({error}); use fewer rows or attributes")
+        warn(f"out of memory ({error}); use fewer rows or attributes")
         sys.exit(2)

@@ -105,11 +105,6 @@ def measured(run: Callable[[], Any], place: Place, repeats: int) -> tuple[Timing
     return Timing(median, max(0.0, seconds[0] - median)), results[0]
 
 
-def timed(run: Callable[[], Any], place: Place, repeats: int) -> tuple[float, Any]:
-    timing, result = measured(run, place, repeats)
-    return timing.seconds, result
-
-
 def agree(first: Sequence[Array], second: Sequence[Array]) -> bool:
     """Whether integers are equal, and other numbers within 1e-10."""
     for ours, theirs in zip(map(to_host, first), map(to_host, second), strict=True):
