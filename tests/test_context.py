@@ -170,3 +170,14 @@ def test_a_column_that_is_ignored_may_hold_anything():
 def test_bad_input(data, options, message):
     with pytest.raises(gx.InputError, match=message):
         gx.Context(data, **options)
+
+
+def test_periods_and_intervals_are_labels_in_their_own_order():
+    frame = pd.DataFrame(
+        {
+            "quarter": pd.PeriodIndex(["2021Q1", None, "2020Q4"], freq="Q"),
+            "span": pd.arrays.IntervalArray.from_tuples([(10, 20), (2, 10), (2, 10)]),
+        }
+    )
+    assert gx.Context(frame, "quarter").outcomes == ("2020Q4", "2021Q1")
+    assert gx.Context(frame, "span").outcomes == ("(2, 10]", "(10, 20]")

@@ -258,3 +258,34 @@ def test_progress_shows_only_in_a_terminal(monkeypatch, block_rows, is_terminal)
     with contextlib.redirect_stderr(screen):
         gx.partition(np.eye(10))
     assert ("]  50%" in screen.getvalue()) == screen.getvalue().endswith(" \r") == is_terminal
+
+
+@pytest.mark.parametrize("opened", [gx.read, gx.scan])
+def test_folders_named_by_key_and_value_are_columns(tmp_path, opened):
+    frame = pd.DataFrame(
+        {"x": [1, 2, 3, 4], "year": [2020, 2020, 2021, 2021], "town": ["a/b", "c d", None, "a/b"]}
+    )
+    folder = tmp_path / "not=this" / "data"
+    frame.to_parquet(folder, partition_cols=["year", "town"])
+    expected = gx.Context(frame, "town")
+    for paths in folder, folder / "*" / "*" / "*.parquet", sorted(folder.glob("*/*/*")):
+        assert_same_summaries(opened(paths, "town"), expected)
+    assert gx.partition(opened(folder), "year").sizes.tolist() == [2, 2]
+    assert opened(folder / "year=2020").attributes == ("x", "town")
+    assert opened(next(folder.glob("*/*/*"))).attributes == ("x",)
+
+
+@pytest.mark.parametrize("opened", [gx.read, gx.scan])
+def test_a_file_s_own_column_wins_over_its_folder(tmp_path, opened):
+    for folder, text in {"k=1/j=p": "k,v\n7,a\n", "k=2": "k,v\n8,b\n"}.items():
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "part.csv").write_text(text)
+    conditions = gx.evidence(opened(tmp_path, "v"), "a")["condition"].tolist()
+    assert conditions == ["k = 7 & j = p", "k = 8 & j = ?"]
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+def test_row_names_are_found_as_reading_finds_them(tmp_path, small_pieces, repeats):
+    frame = pd.DataFrame({"x": np.arange(900) % 3}, np.arange(900) % (600 if repeats else 900))
+    frame.to_csv(path := tmp_path / "t.csv")
+    assert gx.scan(path).attributes == gx.read(path).attributes == ("a0", "x")[not repeats :]

@@ -14,10 +14,10 @@ import typer
 
 import gpuctx as gx
 from gpuctx.cluster import connected
-from gpuctx.context.reading import expanded
 from gpuctx.context.scanning import is_large
 from gpuctx.errors import InputError
 from gpuctx.readers import FORMATS
+from gpuctx.readers.folders import expanded
 from gpuctx.text import printable
 from gpuctx.writers import suffix_among
 

@@ -1,7 +1,6 @@
 """Making a context from files."""
 
 import contextlib
-import glob
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -19,8 +18,9 @@ from gpuctx.context.context import Context, made_by, rows_of
 from gpuctx.context.sources import Source, source_of
 from gpuctx.errors import InputError, UnknownColumnError
 from gpuctx.names import find_names
-from gpuctx.readers import SUFFIXES, format_of, read_files
+from gpuctx.readers import format_of, read_files
 from gpuctx.readers.cells import entries, holds_text, tidy_text
+from gpuctx.readers.folders import inputs_at
 from gpuctx.readers.inputs import Input, Options, name_files
 
 Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -99,26 +99,7 @@ def inputs_of(given: Paths, options: dict[str, Any]) -> list[Input]:
     patterns = [given] if isinstance(given, str | os.PathLike) else list(given)
     if not patterns:
         raise InputError("there is no file to read; name at least one")
-    return [Input.of(path) for pattern in patterns for path in expanded(Path(pattern))]
-
-
-def expanded(path: Path) -> list[Path]:
-    """Return the files of a folder or a glob, in order of their names."""
-    if path.is_dir():
-        found = [
-            file
-            for file in sorted(path.rglob("*"))
-            if not any(part.startswith((".", "_", "~$")) for part in file.relative_to(path).parts)
-            and Input(file).suffix[1:] in SUFFIXES
-            and file.is_file()
-        ]
-    elif not os.path.lexists(path) and any(mark in str(path) for mark in "*?["):
-        found = [Path(name) for name in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
-    else:
-        return [path]
-    if not found:
-        raise InputError(f"{path}: there is no file of a known format there")
-    return found
+    return inputs_at(list(map(Path, patterns)))
 
 
 def context_of(source: Source, decision: Any, **options: Any) -> Context:

@@ -1,22 +1,22 @@
 """Making a context from files that are read again for each pass."""
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 
 from gpuctx.cluster import check_client
 from gpuctx.context.calls import call, written
 from gpuctx.context.context import Context, made_by, rows_of
-from gpuctx.context.reading import Paths, context_of, expanded, inputs_of, naming_files, read_inputs
+from gpuctx.context.reading import Paths, context_of, inputs_of, naming_files, read_inputs
 from gpuctx.context.sources import Source, source_of
 from gpuctx.context.streaming import Stream
-from gpuctx.readers import ROW_NAME_HEADINGS, format_of, names_rows
+from gpuctx.readers import CHECKED_NAMES, ROW_NAME_HEADINGS, format_of, names_rows
+from gpuctx.readers.folders import expanded
 from gpuctx.readers.inputs import Input, Options
-from gpuctx.readers.parts import PARTS
+from gpuctx.readers.parts import PARTS, FilePart
 
 LARGE_FROM_BYTES = 2**28
 EXPANSION = 8  # of compressed text, about
@@ -53,7 +53,7 @@ def scan(
     if not _can_scan(files, how):
         return made_by(read_inputs(files, how, decision, names, options), called)
     parts, empty = PARTS[format_of(files, how)](
-        [Input(file.path.absolute()) for file in files], how
+        [replace(file, path=file.path.absolute()) for file in files], how
     )
     headings = empty.column_names if isinstance(empty, pa.Table) else []
     with naming_files(files, how):
@@ -82,12 +82,22 @@ def _can_scan(files: Sequence[Input], how: Options) -> bool:
 
 
 def _names_rows(source: Source, stream: Stream) -> bool:
-    """Go by the first piece, since to check every name would take as much memory as the rows."""
-    for at in range(len(stream.parts)):
+    """Whether the first column names the rows of every file."""
+    firsts: dict[Path, int] = {}
+    for at, part in enumerate(stream.parts):
+        firsts.setdefault(cast(FilePart, part).file.path, at)
+    for at in firsts.values():
+        head: list[pa.Array] = []
         for piece in stream.sources(at, source.names[:1]):
-            with contextlib.suppress(pa.ArrowException):
-                return names_rows("", piece.first_as_text())
-    return False
+            try:
+                head += piece.first_as_text().chunks
+            except pa.ArrowException:  # no name is of such a type
+                return False
+            if sum(map(len, head)) >= CHECKED_NAMES:
+                break
+        if not names_rows("", pa.chunked_array(head, pa.large_string())):
+            return False
+    return True
 
 
 def is_large(paths: Sequence[Path], format: str | None) -> bool:

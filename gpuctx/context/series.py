@@ -22,6 +22,7 @@ from gpuctx.text import label
 SCALARS = str, int, float, decimal.Decimal, datetime.date, datetime.time, uuid.UUID
 KNOWN_TYPES = is_text, pa.types.is_decimal, pa.types.is_primitive
 FEW_CATEGORIES = 256
+PANDAS_SPANS = "interval", "period"  # which become labels, in their own order
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,9 @@ def column_of(cells: Any, name: str, length: int) -> Columns:
 def _arrow_cells(cells: Any) -> ArrowCells:
     if hasattr(cells, "to_frame") and hasattr(cells, "to_arrow"):  # Polars, whose fields say more
         return _from_polars(cells)
-    if getattr(getattr(cells, "dtype", None), "name", None) == "category":
-        cells = _from_categorical(getattr(cells, "array", cells))
+    kind = getattr(getattr(cells, "dtype", None), "name", "")
+    if kind == "category" or kind.startswith(PANDAS_SPANS):
+        cells = _from_categorical(getattr(cells, "array", cells).astype("category", copy=False))
     elif isinstance(cells, np.ndarray) and cells.dtype.kind == "T":
         cells = cells.astype(object)
     elif isinstance(cells, np.ndarray) and cells.dtype.kind in "mM":
@@ -153,7 +155,7 @@ def _without_loss(cells: Any, values: Any) -> Any:
 def _from_categorical(categorical: Any) -> pa.Array:
     """Wrap the codes of a pandas categorical, which Arrow's own conversion would copy."""
     codes, categories = categorical.codes, categorical.categories
-    if hasattr(categories, "closed"):  # the intervals of pandas.cut
+    if categories.dtype.name.startswith(PANDAS_SPANS):
         categories = categories.astype(str)
     indices = pa.array(codes, mask=codes < 0 if codes.min(initial=0) < 0 else None)
     dictionary = _chunked(categories).combine_chunks()

@@ -11,7 +11,7 @@ from gpuctx import cluster
 from gpuctx.context.columns import ArrowColumn, Columns, CutColumn, names_of
 from gpuctx.context.rows import Rows
 from gpuctx.context.sources import Source, source_of
-from gpuctx.context.typing import encoded_if_repeating, is_text_column, typed
+from gpuctx.context.typing import encoded_if_repeating, is_text_column, occurring, typed
 from gpuctx.context.weights import check_weights
 from gpuctx.errors import InputError
 from gpuctx.progress import progress
@@ -156,7 +156,11 @@ def _survey(stream: Stream, fits: Mapping[str, Fit]) -> tuple[Part, dict[str, Fi
                 for name, fit in unsettled.items():
                     (column,) = source.take([source.names.index(name)])
                     if fit.kinds and isinstance(column, ArrowColumn) and is_text_column(column):
-                        fit.see(encoded_if_repeating(column.values))
+                        fit.see(
+                            occurring(column.values)
+                            if column.ordered
+                            else encoded_if_repeating(column.values)
+                        )
                 if part.length is not None and not any(fit.kinds for fit in unsettled.values()):
                     break
     part.length = length if part.length is None else part.length

@@ -65,7 +65,7 @@ def typed(
     def see(name: str) -> dict[str, pa.Array]:
         fits[name].glance(values := text[name].values)
         if fits[name].kinds and text[name].ordered:
-            values = _occurring(values)
+            values = occurring(values)
         elif fits[name].kinds:
             text[name] = replace(text[name], values=(values := encoded_if_repeating(values)))
         return dict(list(fits[name].see(values).items())[:1])
@@ -96,7 +96,7 @@ def encoded_if_repeating(values: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array([values.dictionary_encode().combine_chunks()])
 
 
-def _occurring(values: pa.ChunkedArray) -> pa.ChunkedArray:
+def occurring(values: pa.ChunkedArray) -> pa.ChunkedArray:
     """Return a categorical without the categories that no row has."""
     chunks = [chunk.indices.dictionary_encode() for chunk in values.chunks]
     return pa.chunked_array(
@@ -114,7 +114,7 @@ def converted(column: ArrowColumn, reading: Reading, parsed: pa.Array | None = N
     if column.exact and reading.kind == TEXT:
         return replace(column, values=reading.conventions.without_gap_values(column.values))
     cells = (
-        _occurring(column.values)
+        occurring(column.values)
         if column.ordered and reading.kind not in (TEXT, ANSWERS)
         else column.values
     )

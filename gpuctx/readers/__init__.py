@@ -37,6 +37,7 @@ SUFFIXES = {
 }
 NOT_READ = ".json", ".jsonl", ".zip", ".xz", ".npz", ".pkl"
 ROW_NAME_HEADINGS = "", "rownames", "Unnamed: 0"
+CHECKED_NAMES = 2**16  # of a file's first rows; a scan could not hold them all
 
 
 def format_of(files: Sequence[Input], options: Options) -> str:
@@ -69,7 +70,7 @@ def read_files(files: Sequence[Input], options: Options) -> tuple[Loaded, bool]:
     if not isinstance(parts[0].data, pa.Table):
         return _joined_matrices(files, parts), False
     tables, named = [], True
-    for table in (part.data for part in parts):
+    for table in (file.with_keys(part.data) for file, part in zip(files, parts, strict=True)):
         headings = table.column_names
         kept = [at for at, name in enumerate(headings) if name or not _is_empty(table.column(at))]
         named &= not len(table) or bool(
@@ -92,7 +93,8 @@ def names_rows(heading: object, cells: pa.ChunkedArray) -> bool:
     if heading not in ROW_NAME_HEADINGS:
         return False
     try:
-        return bool(pc.count_distinct(cells.cast(pa.large_string())).as_py() == len(cells))
+        head = cells[:CHECKED_NAMES].cast(pa.large_string())
+        return bool(pc.count_distinct(head).as_py() == len(head))
     except pa.ArrowException:  # no name is of such a type
         return False
 

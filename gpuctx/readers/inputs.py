@@ -4,15 +4,17 @@ import codecs
 import contextlib
 import io
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuctx.errors import InputError, listing
+from gpuctx.readers.cells import storage_only
 
 STANDARD_INPUT = "-"
 COMPRESSED = ".gz", ".bz2", ".zst", ".lz4"
@@ -56,6 +58,7 @@ class Input:
 
     path: Path
     content: bytes | None = field(default=None, repr=False)
+    keys: Mapping[str, str] = field(default_factory=dict)  # columns that its folders name
 
     @classmethod
     def of(cls, path: Path) -> "Input":
@@ -71,6 +74,14 @@ class Input:
     @property
     def suffix(self) -> str:
         return (self.path.with_suffix("") if self.is_compressed else self.path).suffix.lower()
+
+    def with_keys(self, table: pa.Table) -> pa.Table:
+        """Add the columns that the folders name, but for any that the file holds itself."""
+        for name, value in self.keys.items():
+            if name not in table.column_names:
+                cells = pa.DictionaryArray.from_arrays(np.zeros(len(table), np.int32), [value])
+                table = table.append_column(storage_only(pa.field(name, cells.type)), [cells])
+        return table
 
     def stream(self) -> pa.NativeFile:
         source = str(self.path) if self.content is None else pa.py_buffer(self.content)

@@ -47,6 +47,10 @@ class FilePart:
     def _read(self, columns: Sequence[str]) -> Iterator[Any]:
         raise NotImplementedError
 
+    def _conformed(self, tables: Iterable[pa.Table], wanted: pa.Schema) -> Iterator[pa.Table]:
+        named = map(with_unique_names, map(self.file.with_keys, tables))
+        return _gathered(conformed(table, wanted) for table in named)
+
     @contextlib.contextmanager
     def _unchanged(self) -> Iterator[None]:
         self._check()
@@ -103,7 +107,7 @@ class CsvPart(FilePart):
 
     def _read(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         wanted = pa.schema([self.schema.field(name) for name in columns or self.schema.names[:1]])
-        return _gathered(conformed(with_unique_names(table), wanted) for table in self._tables())
+        return self._conformed(self._tables(), wanted)
 
     def _tables(self) -> Iterator[pa.Table]:
         given = 0
@@ -136,10 +140,9 @@ class ParquetPart(FilePart):
             parquet, own = open_parquet(stream)
             stored = dict(zip(unique_names(own.names), own.names, strict=True))
             rows = _piece_rows(sum(_cell_bytes(field.type) for field in wanted))
-            names = list(dict.fromkeys(stored[name] for name in wanted.names))
-            batches = parquet.iter_batches(rows, self.row_groups, names)
-            tables = (with_unique_names(pa.Table.from_batches([batch])) for batch in batches)
-            yield from _gathered(conformed(table, wanted) for table in tables)
+            names = dict.fromkeys(stored[name] for name in wanted.names if name in stored)
+            batches = parquet.iter_batches(rows, self.row_groups, list(names) or own.names[:1])
+            yield from self._conformed((pa.Table.from_batches([b]) for b in batches), wanted)
 
 
 def _cell_bytes(kind: pa.DataType) -> int:
@@ -173,9 +176,8 @@ def csv_parts(files: Sequence[Input], options: Options) -> tuple[list[FilePart],
     for file in files:
         with file.blamed(options.encoding):
             found.append((stamp_of(file), CsvFile.of(file, options)))
-    schema = _common(files, [text.schema for _, text in found])
-    parts = [CsvPart(text.file, stamp, None, text, schema) for stamp, text in found]
-    return [*parts], _empty(schema, found[0][1].schema)
+    schema, empty = _common(files, [text.schema for _, text in found])
+    return [CsvPart(text.file, stamp, None, text, schema) for stamp, text in found], empty
 
 
 def parquet_parts(files: Sequence[Input], options: Options) -> tuple[list[FilePart], Any]:
@@ -193,8 +195,8 @@ def parquet_parts(files: Sequence[Input], options: Options) -> tuple[list[FilePa
             (file, stamp, int(sizes[run].sum()), run.tolist())
             for run in np.split(np.arange(len(sizes)), edges)
         ]
-    common = _common(files, schemas)
-    return [ParquetPart(*part, common) for part in found if part[2]], _empty(common, schemas[0])
+    common, empty = _common(files, schemas)
+    return [ParquetPart(*part, common) for part in found if part[2]], empty
 
 
 def npy_parts(files: Sequence[Input], options: Options) -> tuple[list[FilePart], Any]:
@@ -217,14 +219,11 @@ def npy_parts(files: Sequence[Input], options: Options) -> tuple[list[FilePart],
     ], np.empty((0, *found[0][2][1:]), common)
 
 
-def _common(files: Sequence[Input], schemas: Sequence[pa.Schema]) -> pa.Schema:
-    return common_schema(
-        files, [with_unique_names(schema.empty_table()).schema for schema in schemas]
-    )
-
-
-def _empty(common: pa.Schema, first: pa.Schema) -> pa.Table:
-    return common.empty_table().rename_columns(first.names)
+def _common(files: Sequence[Input], schemas: Sequence[pa.Schema]) -> tuple[pa.Schema, pa.Table]:
+    """Return the columns under unique names, and a table of them under the first file's own."""
+    tables = [file.with_keys(s.empty_table()) for file, s in zip(files, schemas, strict=True)]
+    common = common_schema(files, [with_unique_names(table).schema for table in tables])
+    return common, common.empty_table().rename_columns(tables[0].column_names)
 
 
 PARTS = {"csv": csv_parts, "parquet": parquet_parts, "npy": npy_parts}
