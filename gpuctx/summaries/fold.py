@@ -78,6 +78,7 @@ def _here(rows: Rows, reduction: Reduction[Summary], kernels: Kernels) -> Folded
     """
     tiers: list[list[tuple[Summary, int]]] = [[]]
     left_out, kernels = 0, replace(kernels, threads=reduction.threads or kernels.threads)
+    size = 0  # of the last merge of everything
     memory = functools.cache(lambda: _memory(rows.place))
 
     def merged(held: Sequence[tuple[Summary, int]]) -> tuple[Summary, int]:
@@ -97,8 +98,8 @@ def _here(rows: Rows, reduction: Reduction[Summary], kernels: Kernels) -> Folded
                     tiers.append([])
                 tiers[height + 1].append(merged(tier))
                 tier.clear()
-        held = sum(size for _, size in everything())
-        if held > 2 * reduction.room or (held > ALWAYS_FITS and held > memory()):
+        held = sum(nbytes for _, nbytes in everything())
+        if held > size + reduction.room or (held > ALWAYS_FITS and held > memory()):
             tiers = [[], [merged(everything())]]
             _check_size(size := tiers[1][0][1], reduction.room)
             _check_size(2 * size, memory())  # or else it would soon merge all again
