@@ -9,8 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from tables import mixed_frame
 
+import gpuctx as gx
 from gpuctx import backend, benchmark, cli
+from gpuctx.benchmark.placing import resident
 from gpuctx.benchmark.report import Run
 
 
@@ -198,10 +201,21 @@ def test_info_and_bench_with_a_gpu(run, titanic):
     for arguments in ["--rows", 5000], titanic:
         results = json.loads(run("bench", *arguments, "--json")[1])["results"]
         assert [(r["speedup"] > 0, r["agree"]) for r in results] == [(True, True)] * 4
+        assert all(r["resident_speedup"] > 0 for r in results)
     assert (
         run("analyze", *titanic, "--backend", "cuda")[1].replace("cuda", "cpu")
         == run("analyze", *titanic)[1]
     )
+
+
+def test_bench_can_hold_a_file_on_a_device(xp, tmp_path):
+    mixed_frame().to_csv(path := tmp_path / "t.csv", index=False)
+    context = gx.read(path, "fate", weights="n")
+    placed = resident(context, xp.place)
+    assert xp.host(gx.partition(placed).sizes).sum() == gx.partition(context).count
+    for name, task in benchmark.TASKS.items():
+        assert benchmark.agree(task(context), task(placed)), name
+    assert resident(gx.scan(path), xp.place) is None
 
 
 def test_bench_shows_the_speedup_and_any_disagreement(monkeypatch, tmp_path):

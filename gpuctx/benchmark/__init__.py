@@ -12,7 +12,8 @@ from gpuctx import backend
 from gpuctx.backend import HOST, Array, Place, to_host
 from gpuctx.bayes.evidence import evidence
 from gpuctx.bayes.rules import rules
-from gpuctx.context.context import Context
+from gpuctx.benchmark.placing import resident
+from gpuctx.context.context import Context, on_backend
 from gpuctx.errors import InputError
 from gpuctx.linear.pca import pca
 from gpuctx.roughsets.greedy import reduct
@@ -87,8 +88,15 @@ def generated_contexts(rows: int, attributes: int, device: Place | None) -> Cont
     table = matrix, matrix[:, :5].sum(axis=1) > min(attributes, 5) // 2
     if device is None:
         return Context(*table, backend="cpu"), None, None
-    resident = Context(*map(device.put, table), backend="cuda")
-    return Context(*table, backend="cpu"), Context(*table, backend="cuda"), resident
+    in_place = Context(*map(device.put, table), backend="cuda")
+    return Context(*table, backend="cpu"), Context(*table, backend="cuda"), in_place
+
+
+def contexts_of(on_cpu: Context, device: Place | None) -> Contexts:
+    """Return the user's own table, held for each way of working on it."""
+    if device is None:
+        return on_cpu, None, None
+    return on_cpu, on_backend(on_cpu, "cuda"), resident(on_cpu, device)
 
 
 def measured(run: Callable[[], Any], place: Place, repeats: int) -> tuple[Timing, Any]:
@@ -130,9 +138,9 @@ def compare(contexts: Contexts, repeats: int) -> Iterator[Comparison | str]:
 
     for name, task in TASKS.items():
         try:
-            (cpu, expected), (gpu, moved), (resident, stayed) = (measure(task, c) for c in contexts)
+            (cpu, expected), (gpu, moved), (in_place, stayed) = (measure(task, c) for c in contexts)
         except InputError as error:
             yield f"Not timed, {name}: {error}."
             continue
         checks = [agree(expected, found) for found in (moved, stayed) if found is not None]
-        yield Comparison(name, on_cpu.shape[0], cpu, gpu, resident, all(checks) if checks else None)
+        yield Comparison(name, on_cpu.shape[0], cpu, gpu, in_place, all(checks) if checks else None)

@@ -29,7 +29,6 @@ from gpuctx.cli.options import (
     with_reading,
 )
 from gpuctx.context import saving
-from gpuctx.context.context import on_backend
 from gpuctx.errors import InputError
 from gpuctx.report.inference import inference_as_json, inference_as_text
 from gpuctx.table import SAVED_AS, Table
@@ -224,8 +223,7 @@ def bench(
     if files:
         reading = dataclasses.replace(reading, stream=bool(reading.stream))  # reading is not timed
         on_cpu = dataclasses.replace(reading, backend="cpu").read(files)
-        on_gpu = on_backend(on_cpu, "cuda") if device else None
-        tables, attributes = [(on_cpu, on_gpu, None)], on_cpu.shape[1]
+        tables, attributes = [benchmark.contexts_of(on_cpu, device)], on_cpu.shape[1]
     elif dataclasses.replace(reading, backend="auto") != Reading():
         raise InputError("the reading options, such as --decision, need a file")
     else:

@@ -169,9 +169,9 @@ def as_context(data: Any) -> Context:
 
 def with_cuts(context: Context, cuts: Mapping[str, Sequence[float]]) -> Context:
     """Return a context in which these attributes or decisions are cut into intervals."""
-    rows, cut = context._rows, copy.copy(context)
+    rows = context._rows
     attributes, decisions = (cut_columns(g, cuts) for g in (rows.attributes, rows.decisions))
-    cut._rows, cut._outcomes = replace(rows, attributes=attributes, decisions=decisions), None
+    cut = with_rows(context, replace(rows, attributes=attributes, decisions=decisions))
     return made_by(cut, f"gx.discretize({context._call}, {cut.cuts})")
 
 
@@ -185,11 +185,18 @@ def call_of(context: Context) -> str:
     return context._call
 
 
+def with_rows(context: Context, rows: Rows) -> Context:
+    """Return a context like this one, over other rows or columns."""
+    other = copy.copy(context)
+    other._rows, other._outcomes = rows, None
+    return other
+
+
 def on_backend(context: Context, backend: str) -> Context:
     """Return the same context, for work on `"cpu"` or `"cuda"`."""
-    rows, moved = context._rows, copy.copy(context)
-    moved._rows = replace(rows, backend=backend, place=working_place(backend, rows.home, 0))
-    return moved
+    rows = context._rows
+    place = working_place(backend, rows.home, 0)
+    return with_rows(context, replace(rows, backend=backend, place=place))
 
 
 def on_cluster(context: Context, client: Any) -> Context:
@@ -197,9 +204,10 @@ def on_cluster(context: Context, client: Any) -> Context:
     if client is None:
         return context
     check_client(client)
-    rows, remote = context._rows, copy.copy(context)
-    remote._rows = replace(rows, stream=rows.stream and replace(rows.stream, client=client))
-    return remote
+    rows = context._rows
+    return with_rows(
+        context, replace(rows, stream=rows.stream and replace(rows.stream, client=client))
+    )
 
 
 def rows_of(data: Any) -> Rows:
