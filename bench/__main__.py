@@ -37,10 +37,8 @@ def compared(names: list[str]) -> Iterator[str]:
 
 def main(arguments: list[str]) -> None:
     groups = {"cpu": list(cpu.ROWS), "gpu": list(gpu.ROWS)}
-    names, known = (
-        [a for a in arguments if a != "--write"],
-        [*groups, *cpu.ROWS, *gpu.ROWS, *alone.TABLES],
-    )
+    names = [a for a in arguments if a != "--write"]
+    known = [*groups, *cpu.ROWS, *gpu.ROWS, *alone.TABLES]
     if unknown := set(names) - set(known):
         sys.exit(f"unknown rows {sorted(unknown)}; choose from {', '.join(known)}")
     if (problem := backend.gpu_problem()) and set(names) & {"gpu", *gpu.ROWS}:

@@ -65,12 +65,10 @@ def test_classes_equal_the_definitions(xp, example):
 @given(example=examples())
 def test_attribute_values_equal_the_definitions(xp, monkeypatch, bundle_from, example):
     monkeypatch.setattr(margins, "BUNDLE_FROM_CLASSES", bundle_from)
-    table, classes, pairs, sets = (
-        gx.attribute_evidence(example.context(xp)),
-        example.classes(),
-        [],
-        [],
-    )
+    table = gx.attribute_evidence(example.context(xp))
+    classes = example.classes()
+    pairs = []
+    sets = []
     for at, name in enumerate(example.columns):
         for value in sorted({row[at] for row in classes}, key=lambda v: (v is None, v)):
             pairs += [(name, value)] * len(example.outcomes())

@@ -70,11 +70,9 @@ def test_pack_bools(tuned, width, order):
     cells = np.random.default_rng(0).choice(np.array([0, 0, 1, 128, 2], np.uint8), (21, width))
     if kernels is portable.KERNELS:
         cells = cells.clip(0, 1)
-    matrix, every, shape = (
-        np.array(cells, order=order).view(bool),
-        np.arange(width),
-        (21, -(-width // 64)),
-    )
+    matrix = np.array(cells, order=order).view(bool)
+    every = np.arange(width)
+    shape = (21, -(-width // 64))
     plan = every, 0 * every, every, 0 * every + 1
     words = kernels.pack([Fields(place.put(matrix), *plan)], shape, place)
     assert_same([words], [portable.pack([Fields(matrix, *plan)], shape, HOST)])
@@ -143,10 +141,8 @@ def test_tally(tuned, classes, weighted, size):
 def test_sum_rows(tuned, classes):
     kernels, place = tuned
     generator = np.random.default_rng(0)
-    labels, counts = (
-        generator.integers(0, classes, 200, np.int32),
-        generator.integers(0, 2**40, (200, 3)),
-    )
+    labels = generator.integers(0, classes, 200, np.int32)
+    counts = generator.integers(0, 2**40, (200, 3))
     found = kernels.sum_rows(place.put(labels), classes, place.put(counts))
     assert_same([found], [portable.sum_rows(labels, classes, counts)])
 
@@ -189,10 +185,8 @@ def test_bit_gram(tuned, width):
 def test_entropies(tuned, groups, size):
     kernels, place = tuned
     generator = np.random.default_rng(0)
-    words, weights = (
-        generator.integers(0, 2**64, (200, 2), np.uint64),
-        generator.integers(1, 999, 200),
-    )
+    words = generator.integers(0, 2**64, (200, 2), np.uint64)
+    weights = generator.integers(1, 999, 200)
     labels, values = (generator.integers(0, high, 200, np.int32) for high in (groups, 3))
     offsets, widths = np.array([0, 1, 62, 64, 70]), np.array([1, 2, 2, 5, 18 if groups > 1 else 7])
 
@@ -227,10 +221,8 @@ def test_tally_fields(tuned, monkeypatch, size, sparse_bits):
     monkeypatch.setattr("gpuctx.kernels.cpu.fields.ROWS_WORTH_A_THREAD", 10)
     monkeypatch.setattr("gpuctx.kernels.cpu.fields.SPARSE_BITS", sparse_bits)
     generator = np.random.default_rng(0)
-    words, labels = (
-        generator.integers(0, 2**64, (999, 2), np.uint64),
-        generator.integers(0, 3, 999, np.int32),
-    )
+    words = generator.integers(0, 2**64, (999, 2), np.uint64)
+    labels = generator.integers(0, 3, 999, np.int32)
     values, weights = generator.integers(0, size, 999, np.int32), generator.integers(1, 2**40, 999)
     fields = np.array([70, 0, 2, 61, 127, 64]), np.array([3, 1, 2, 3, 1, 1])
 

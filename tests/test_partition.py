@@ -84,10 +84,8 @@ def test_adding_unlike_tables_is_refused():
 
 def test_indicator_product_is_the_dense_one_hot_product(xp):
     generator, library = np.random.default_rng(0), xp.place.xp
-    labels, decided = (
-        generator.integers(0, 7, 200, np.int32),
-        generator.integers(0, 3, 200, np.int32),
-    )
+    labels = generator.integers(0, 7, 200, np.int32)
+    decided = generator.integers(0, 3, 200, np.int32)
     chosen = kernels.choose(xp.place, 200, 1)
     product = Indicator(xp.array(labels), 7, chosen).T @ Indicator(xp.array(decided), 3, chosen)
     dense = library.matmul(xp.array(np.eye(7)[labels]).T, xp.array(np.eye(3)[decided]))
@@ -139,10 +137,8 @@ def test_every_width_and_memory_order(xp, width, kind):
     patterns = generator.random((9, width)) < 0.5
     patterns[1] = patterns[0]
     patterns[1, -1:] ^= True
-    matrix, decision = (
-        patterns[generator.integers(0, 9, 300)].astype(kind),
-        generator.random(300) < 0.4,
-    )
+    matrix = patterns[generator.integers(0, 9, 300)].astype(kind)
+    decision = generator.random(300) < 0.4
     expected = expected_of(matrix, decision)
     for view in layouts(matrix):
         view.flags.writeable = False
@@ -171,10 +167,8 @@ def test_views_of_device_arrays(kind):
 def test_bool_bytes_other_than_0_and_1(xp, width):
     generator = np.random.default_rng(0)
     choices = np.array([0, 0, 1, 2, 128, 255], np.uint8)
-    odd, decided = (
-        generator.choice(choices, (6, width))[np.arange(90) % 6],
-        generator.choice(choices, 90),
-    )
+    odd = generator.choice(choices, (6, width))[np.arange(90) % 6]
+    decided = generator.choice(choices, 90)
     odd[::2] = np.where(odd[::2], 7, 0)
     for order in "CF":
         context = xp.context(np.array(odd, order=order).view(bool), decided.view(bool))

@@ -24,10 +24,8 @@ def test_standardize(xp, shape):
 def test_lagged_correlation(xp, max_lag):
     x = np.random.default_rng(0).normal(50, 2, 120)
     y = np.roll(x, 3) - 70
-    table, span = (
-        gx.lagged_correlation(xp.array(x), xp.array(y), max_lag),
-        slice(119 - max_lag, 120 + max_lag),
-    )
+    table = gx.lagged_correlation(xp.array(x), xp.array(y), max_lag)
+    span = slice(119 - max_lag, 120 + max_lag)
     covariance = np.correlate(y - y.mean(), x - x.mean(), "full")[span] / 120
     assert xp.host(table["lag"]).tolist() == list(range(-max_lag, max_lag + 1))
     assert_allclose(xp.host(table["product_mean"]), np.correlate(y, x, "full")[span] / 120)

@@ -41,11 +41,9 @@ def browser():
 
 
 def test_the_page_in_a_browser(browser, tmp_path):
-    analysis, events, page = (
-        hostile_analysis(),
-        [],
-        browser.new_page(viewport={"width": 380, "height": 800}),
-    )
+    analysis = hostile_analysis()
+    events = []
+    page = browser.new_page(viewport={"width": 380, "height": 800})
     analysis.to_html(path := tmp_path / "report.html")
     for event in "console", "pageerror", "dialog":
         page.on(event, lambda what: events.append(what))

@@ -154,10 +154,8 @@ def test_the_limit_is_exact_and_large_tables_are_refused(monkeypatch):
 @pytest.mark.parametrize("seed", range(20))
 def test_xor_among_noise(xp, seed):
     generator = np.random.default_rng(seed)
-    matrix, (a, b) = (
-        generator.random((400, 30)) < 0.5,
-        sorted(generator.choice(30, 2, replace=False)),
-    )
+    matrix = generator.random((400, 30)) < 0.5
+    a, b = sorted(generator.choice(30, 2, replace=False))
     classes = gx.partition(xp.context(matrix, matrix[:, a] ^ matrix[:, b]))
     assert gx.reduct(classes) == tuple(
         sorted(gx.select_attributes(classes), key=lambda n: int(n[1:]))

@@ -125,9 +125,8 @@ def examine(
             "selected_shuffled_dependency": shuffled_dependency(shown),
             "possible_leaks": possible_leaks(shown, counts.margins, outcome),
         }
-        is_known = (
-            outcome is None or shown.outcomes[chosen[0]] in counts.uncut.outcomes
-        )  # a sample may lack it
+        # A sample may lack the outcome.
+        is_known = outcome is None or shown.outcomes[chosen[0]] in counts.uncut.outcomes
         if is_known and (parts := split(counts.uncut, split_by)):
             notes += parts.notes
             keys = "held_out", "raising_rules", "lowering_rules"
@@ -193,9 +192,8 @@ def _examples(classes: Partition) -> tuple[Keys, list[str]]:
         own.text(tally.decisions.codes(at)[decided]).to_pylist()
         for at, own in enumerate(tally.decisions.levels)
     ]
-    return tally.classes.take(place.put(rows)).at(HOST), list(
-        map(", ".join, zip(*texts, strict=True))
-    ) or [""] * size
+    joined = list(map(", ".join, zip(*texts, strict=True))) or [""] * size
+    return tally.classes.take(place.put(rows)).at(HOST), joined
 
 
 def _sample_notes(counts: Counts) -> list[str]:

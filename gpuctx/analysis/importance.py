@@ -66,10 +66,8 @@ def importance_of(
         by_name, notes = linear_shares(system), list(system.features.notes)
         shares = np.array([by_name.get(name, 0.0) for name in margins.names])
     except InputError as error:
-        shares, notes = (
-            np.full(len(found), np.nan),
-            [f"No linear shares: {str(error).rstrip('.')}."],
-        )
+        shares = np.full(len(found), np.nan)
+        notes = [f"No linear shares: {str(error).rstrip('.')}."]
     decided = classes.tally.decisions
     if codes := [
         name

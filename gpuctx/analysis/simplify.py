@@ -100,10 +100,8 @@ def _restoring_fit(summary: Moments, kept: list[str]) -> list[str]:
     while (missing := missing - gain(taken)) > ALLOWED_LOSS and others:
         basis = whitening(taken)
         explained = among[:, taken] @ basis
-        among, targets = (
-            among - explained @ explained.T,
-            targets - explained @ (basis.T @ targets[taken]),
-        )
+        among = among - explained @ explained.T
+        targets = targets - explained @ (basis.T @ targets[taken])
         gains = [gain(system.columns_of([name])) for name in others]
         added.append(others.pop(earliest_best(gains, TIE)))
         taken = system.columns_of(added[-1:])

@@ -209,9 +209,8 @@ def _by_score(scores: Array, sides: Array, held: Partition) -> tuple[np.ndarray,
     distinct, labels = xp.unique_inverse(xp.round(scores * 1e9))
     by_score = Indicator(xp.astype(labels, xp.int32), distinct.shape[0], held.tally.classes.kernels)
     order = xp.argsort(distinct)
-    return to_host(xp.take(distinct, order)) / 1e9, to_host(
-        xp.take(by_score.T @ sides, order, axis=0)
-    )
+    ranked = xp.take(by_score.T @ sides, order, axis=0)
+    return to_host(xp.take(distinct, order)) / 1e9, to_host(ranked)
 
 
 def _auc(ranked: np.ndarray) -> float:

@@ -161,9 +161,8 @@ class Search:
         """Offer every conjunction that is one value longer, and yield those that may grow again."""
         followers = level.followers()
         raised = level.shares > self.sought / self.classes.count
-        order = np.argsort(
-            -self._information(level) * raised, kind="stable"
-        )  # the floor rises soon
+        # The best go first, so that the floor rises soon.
+        order = np.argsort(-self._information(level) * raised, kind="stable")
         batches = np.cumsum(followers[order]) // BATCH_RULES
         for batch in np.split(order, np.flatnonzero(np.diff(batches)) + 1):
             longer, better = self._extended(level, batch, followers)
@@ -194,10 +193,8 @@ class Search:
 
     def _occurring_pairs(self, level: Conjunctions) -> Conjunctions:
         """Do as `_longer` does for single values, where so many make most of their pairs empty."""
-        margins, found = (
-            self.classes.margins,
-            [Conjunctions(np.zeros((0, 2), np.int32), level.hits[:0], level.misses[:0])],
-        )
+        margins = self.classes.margins
+        found = [Conjunctions(np.zeros((0, 2), np.int32), level.hits[:0], level.misses[:0])]
         owners, codes = margins.attributes[level.values[:, 0]], margins.codes[level.values[:, 0]]
         rank_of = {
             column: np.full(len(margins.levels[column]), -1)

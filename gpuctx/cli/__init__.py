@@ -170,10 +170,8 @@ def infer(
     json: Json = False,
 ) -> None:
     """Update an inference network's probabilities, and show what each rule contributed."""
-    observed, certainties = (
-        _assignments(observe, "--observe"),
-        _assignments(certainty, "--certainty"),
-    )
+    observed = _assignments(observe, "--observe")
+    certainties = _assignments(certainty, "--certainty")
     loaded = gx.InferenceNetwork.load(network)
     beliefs = loaded.infer(observed, certainties=certainties)
     steps = loaded.explain(observed, certainties=certainties)
@@ -230,10 +228,8 @@ def bench(
         sizes = sorted(set(rows or benchmark.LADDER))
         tables = (benchmark.generated_contexts(size, attributes, device) for size in sizes)
     found = [one for contexts in tables for one in benchmark.compare(contexts, repeats)]
-    comparisons, notes = (
-        [c for c in found if not isinstance(c, str)],
-        [n for n in found if isinstance(n, str)],
-    )
+    comparisons = [c for c in found if not isinstance(c, str)]
+    notes = [n for n in found if isinstance(n, str)]
     if not comparisons:
         raise InputError(notes[0])
     run = Run(attributes, repeats, problem, comparisons, notes)

@@ -219,10 +219,8 @@ class ArrowColumn:
             if unless_identity(recode) is not None:
                 indices = pa.array(recode).take(indices)
             pieces.append(indices.to_numpy())
-        levels, zero = (
-            replace(levels, nominal=self.nominal, ordered=self.ordered),
-            np.zeros(1, np.int64),
-        )
+        levels = replace(levels, nominal=self.nominal, ordered=self.ordered)
+        zero = np.zeros(1, np.int64)
         if len(pieces) == 1 and self.place == HOST:  # a categorical's own codes will do
             return Coded(pieces[0][:, None], zero, zero, [levels], zero)
         codes = np.concatenate(pieces, dtype=levels.code_type, casting="unsafe")
@@ -285,9 +283,8 @@ def _unpacked(flags: pa.ChunkedArray) -> np.ndarray:
         for chunk in flags.chunks
         if len(chunk)
     ]
-    return (parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.uint8), *parts])).view(
-        bool
-    )
+    joined = parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.uint8), *parts])
+    return joined.view(bool)
 
 
 def interval_codes(numbers: Array, cuts: Sequence[float]) -> Array:

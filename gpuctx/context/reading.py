@@ -53,10 +53,8 @@ def read(
 
     The other arguments are those of `Context`.
     """
-    files, how = (
-        inputs_of(path, options),
-        Options(format, header, separator, encoding, decimal, sheet),
-    )
+    files = inputs_of(path, options)
+    how = Options(format, header, separator, encoding, decimal, sheet)
     called = call(
         "gx.read", written(path) or "path", decision=decision, **vars(how), names=names, **options
     )

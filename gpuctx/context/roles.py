@@ -19,6 +19,8 @@ from gpuctx.names import as_names, find_names, unique_names
 from gpuctx.readers.cells import Conventions
 from gpuctx.readers.fitting import readings_of
 
+ROW_NAMES_NOTE = "The first column holds the rows' names, so it is not an attribute."
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -101,9 +103,7 @@ class Roles:
             source.first_as_text() if self.names_rows and not stream else source.objects, readings,
             conventions, backend, stream,
         )  # fmt: skip
-        notes = [
-            "The first column holds the rows' names, so it is not an attribute."
-        ] * self.names_rows
+        notes = [ROW_NAMES_NOTE] if self.names_rows else []
         return rows, (*notes, *(reading.note for reading in readings.values() if reading.note))
 
 

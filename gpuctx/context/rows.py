@@ -133,9 +133,8 @@ class Rows:
 
     def nothing_to_count(self) -> InputError:
         names = listing(map(repr, names_of(self.decisions)))
-        causes = [f"misses a decision ({names})"] * bool(names) + ["has weight 0"] * bool(
-            self.weights
-        )
+        causes = [f"misses a decision ({names})"] if names else []
+        causes += ["has weight 0"] if self.weights else []
         return InputError(f"there are no rows to analyse: every row {' or '.join(causes)}")
 
     def _edges(self, kernels: Kernels) -> list[int]:

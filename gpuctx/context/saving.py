@@ -70,10 +70,8 @@ def _tables(rows: Rows) -> Iterator[pa.Table]:
     for keys in _keys(rows):
         columns, names = [values_of(keys, at) for at in range(len(keys.names))], list(keys.names)
         if rows.objects is not None:
-            columns, names = (
-                [rows.objects[start : start + len(keys)], *columns],
-                [ROW_NAMES, *names],
-            )
+            columns = [rows.objects[start : start + len(keys)], *columns]
+            names = [ROW_NAMES, *names]
         start += len(keys)
         fields = map(pa.field, unique_names(names), (column.type for column in columns))
         schema = pa.schema(declared(field) if holds_text(field.type) else field for field in fields)

@@ -41,10 +41,8 @@ def scan(
     Other formats, and streams, are read whole. With a Dask `client`, its workers read the files,
     which they must see at the same paths.
     """
-    files, how = (
-        inputs_of(paths, options),
-        Options(format, header, separator, encoding, decimal, sheet),
-    )
+    files = inputs_of(paths, options)
+    how = Options(format, header, separator, encoding, decimal, sheet)
     if client is not None:
         check_client(client)
     called = call(

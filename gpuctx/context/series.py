@@ -22,6 +22,7 @@ from gpuctx.text import label
 SCALARS = str, int, float, decimal.Decimal, datetime.date, datetime.time, uuid.UUID
 KNOWN_TYPES = is_text, pa.types.is_decimal, pa.types.is_primitive
 FEW_CATEGORIES = 256
+UNITS_THAT_ARROW_LACKS = "Y", "M", "W", "D", "h", "m"
 PANDAS_SPANS = "interval", "period"  # which become labels, in their own order
 
 
@@ -86,9 +87,7 @@ def _arrow_cells(cells: Any) -> ArrowCells:
         cells = cells.astype(object)
     elif isinstance(cells, np.ndarray) and cells.dtype.kind in "mM":
         unit, _ = np.datetime_data(cells.dtype)
-        if (
-            unit in ("Y", "M", "W", "D", "h", "m") and cells.dtype != "M8[D]"
-        ):  # Arrow lacks these units
+        if unit in UNITS_THAT_ARROW_LACKS and cells.dtype != "M8[D]":
             cells = cells.astype(f"{cells.dtype.kind}8[s]")
     values = _chunked(cells)
     return ArrowCells(values, pa.types.is_dictionary(values.type))

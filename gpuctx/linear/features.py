@@ -155,8 +155,18 @@ class Features:
     def map_rows(self, rows: Rows, function: Callable[[Array], Array]) -> Array:
         """Apply a function to every row's centred values, whatever its weight or decision."""
         rows = replace(rows, decisions=(), weights=None, place=rows.home)
-        visits = rows.visit(lambda block: [function(tile) for (tile,), _ in self.centred(block)])
-        return rows.home.xp.concat([tile for visit in visits for tile in visit.result or ()])
+        xp = rows.home.xp
+        width = function(rows.home.zeros((1, len(self.columns)), xp.float64)).shape[1]
+        result = rows.home.zeros((rows.length, width), xp.float64)
+
+        def fill(block: Block) -> None:
+            top = block.start
+            for (tile,), _ in self.centred(block):
+                result[top : top + tile.shape[0], :] = function(tile)
+                top += tile.shape[0]
+
+        list(rows.each_block(fill))
+        return result
 
     def _panels(self, block: Block) -> Iterator[Panel]:
         for group in block.attributes:

@@ -145,10 +145,8 @@ class InferenceNetwork:
         with np.errstate(all="ignore"):
             for name in self._order:
                 prior = priors[name]
-                belief, total = (
-                    Belief(*(put(np.asarray(side)) for side in prior)),
-                    put(np.zeros(())),
-                )
+                belief = Belief(*(put(np.asarray(side)) for side in prior))
+                total = put(np.zeros(()))
                 for number in self._leading_to[name]:
                     rule = self._rules[number]
                     evidence = belief_in(rule.evidence, beliefs)

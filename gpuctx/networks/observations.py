@@ -87,10 +87,8 @@ def _check_range(name: str, array: Array, is_factor: bool) -> None:
     wrong = (array < low) | (array > high) if array.ndim else ~((array >= low) & (array <= high))
     if xp.any(wrong):
         case = int(xp.nonzero(xp.reshape(wrong, (-1,)))[0][0])
-        value, kind = (
-            float(xp.reshape(array, (-1,))[case]),
-            "certainty factor" if is_factor else "probability",
-        )
+        value = float(xp.reshape(array, (-1,))[case])
+        kind = "certainty factor" if is_factor else "probability"
         where = f" in case {case:,} (counting from 0)" * bool(array.ndim)
         raise InputError(
             f"the {kind} of {name!r} must be from {low} to {high}, not {value:g}{where}"

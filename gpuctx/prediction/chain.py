@@ -46,12 +46,10 @@ def links(
 ) -> Iterator[tuple[Link, np.ndarray]]:
     """Yield each link, with the out-of-fold probabilities that it gives the sampled rows."""
     xp, put = rows.place.xp, rows.place.put
-    above, left_out, numbers, held = (
-        priors[None, :],
-        priors[None, :],
-        np.zeros(1, int),
-        sample_priors,
-    )
+    above = priors[None, :]
+    left_out = priors[None, :]
+    numbers = np.zeros(1, int)
+    held = sample_priors
     for column in columns:
         finer, levels = rows.split(column), rows.keys.levels[column]
         counts = np.ascontiguousarray(to_host(finer.counts()))

@@ -72,10 +72,8 @@ class Classifier:
     def probabilities(self, keys: Keys) -> Array:
         xp, columns = namespace(keys.words), []
         for model in self.models:
-            chances, members = (
-                xp.exp(model.log_probabilities(keys)),
-                Outcomes.of(model.decision).members,
-            )
+            chances = xp.exp(model.log_probabilities(keys))
+            members = Outcomes.of(model.decision).members
             if len(members) == 1:  # True, which is its last value if it ever holds
                 chances = chances[:, -1:] * len(members[0])
             columns.append(chances)
@@ -132,9 +130,8 @@ class Classifier:
         lines = []
         for model in self.models:
             terms = [(single.name, single.weight) for single in model.singles]
-            terms += [(AND.join(link.name for link in model.chain), model.chain_weight)] * bool(
-                model.chain
-            )
+            if model.chain:
+                terms.append((AND.join(link.name for link in model.chain), model.chain_weight))
             terms.sort(key=lambda term: -term[1])
             lines += [(model.decision.names[0], *term) for term in terms]
         size = f"{plural(len(self.outcomes), 'outcome')}, {plural(len(lines), 'term')}"

@@ -28,10 +28,8 @@ def fit_weights(
     # Measured from each object's own value, only the others count, and the gradient is their mean.
     objects, others = np.arange(length), (values + np.arange(1, size)[:, None]) % size
     features = features[:, others, objects] - features[:, values, objects][:, None, :]
-    flat, offsets = (
-        np.ascontiguousarray(features).reshape(terms, -1),
-        offsets[others] - offsets[values],
-    )
+    flat = np.ascontiguousarray(features).reshape(terms, -1)
+    offsets = offsets[others] - offsets[values]
     features = flat.reshape(features.shape)
 
     def loss(w: np.ndarray) -> tuple[float, np.ndarray]:

@@ -61,10 +61,8 @@ class Model:
         most = min(SAMPLED_OBJECTS, SAMPLED_CELLS // (terms * len(totals)))
         sample, folds, weights = sampled(rows, totals, most)
         held_priors = _shares(folds.without_own(totals[None, :]))
-        keys, features = (
-            rows.keys.take(rows.place.put(sample)).at(HOST),
-            np.empty((terms, len(totals), len(sample))),
-        )
+        keys = rows.keys.take(rows.place.put(sample)).at(HOST)
+        features = np.empty((terms, len(totals), len(sample)))
         tables = [found[column].by_code() for column in columns]
         for at, (column, counts) in enumerate(zip(columns, tables, strict=True)):
             held = folds.without_own(counts, keys.codes(column))

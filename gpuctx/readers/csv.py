@@ -202,9 +202,8 @@ class CsvFile:
                         raise at_line(
                             line,
                             f"{held[0].strip()[:60]!r} has {plural(len(row), 'cell')}, "
-                            "but the table "
-                            f"has {plural(width, 'column')}; mend it or pass --separator, "
-                            f"or {BASKETS_HINT}",
+                            f"but the table has {plural(width, 'column')}; "
+                            f"mend it or pass --separator, or {BASKETS_HINT}",
                         )
                     line += len(held)
                     held.clear()
@@ -239,9 +238,9 @@ class CsvFile:
         return bool(tail.rpartition(b"\n")[2].count(b'"') % 2)
 
     def check_row_names(self, table: pa.Table) -> None:
-        if self.layout.lacks_first_heading and pc.count_distinct(
-            table.column(0).cast(pa.string())
-        ).as_py() < len(table):
+        if not self.layout.lacks_first_heading:
+            return
+        if pc.count_distinct(table.column(0).cast(pa.string())).as_py() < len(table):
             raise at_line(
                 self.skipped_lines,
                 "each row has one cell more than the header, and the first cells repeat, so they "

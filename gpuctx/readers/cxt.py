@@ -28,10 +28,8 @@ def read_cxt(file: Input, options: Options) -> Loaded:
         raise InputError("the table has no rows")
     check_columns(width)
 
-    top, claim = (
-        FIRST_NAME + length + width,
-        f"the counts give {plural(length, 'object')} and {plural(width, 'attribute')}",
-    )
+    top = FIRST_NAME + length + width
+    claim = f"the counts give {plural(length, 'object')} and {plural(width, 'attribute')}"
     used = np.flatnonzero(pc.not_equal(lines, "").to_numpy(zero_copy_only=False))
     places = used[used >= min(top, len(lines))] if width else np.zeros(0, int)
     rows = lines.take(places)

@@ -55,10 +55,8 @@ def _parts(text: pa.Array, pattern: str) -> dict[str, pa.Array]:
 
 def _clock(parts: dict[str, pa.Array]) -> pa.Array:
     """Return the time on a 24-hour clock, or nothing where there is none."""
-    hours, half = (
-        pc.utf8_lpad(parts["hour"], 1, "0").cast(pa.int32()),
-        pc.ascii_lower(parts["half"]),
-    )
+    hours = pc.utf8_lpad(parts["hour"], 1, "0").cast(pa.int32())
+    half = pc.ascii_lower(parts["half"])
     hours = pc.if_else(pc.and_(pc.equal(hours, 12), pc.not_equal(half, "")), 0, hours)
     hours = pc.if_else(pc.equal(half, "pm"), pc.add(hours, 12), hours)
     clock = pc.binary_join_element_wise(

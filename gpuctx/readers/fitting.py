@@ -103,9 +103,7 @@ class Fit:
     kinds: list[str]
     filled: bool = False
     has_empty: bool = False
-    spellings: set[str] = field(
-        default_factory=set
-    )  # the distinct cells, until they are over FEW_VALUES
+    spellings: set[str] = field(default_factory=set)  # distinct cells, until over FEW_VALUES
     example: str | None = None  # the first with a point or comma, or the first of all for dates
     stray: str | None = None  # what keeps a column that is nearly numbers from being so
 

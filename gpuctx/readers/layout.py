@@ -75,16 +75,13 @@ def _below_titles(
     def is_title(row: int, header: int) -> bool:
         set_off = not all(filled[row:header]) or _is_prose(raw[row]) > _is_prose(raw[header])
         few = filled[row] <= 1 + set_off or 2 * filled[row] < filled[header]
-        placed = (
-            bool(rows[row][0]) or filled[header] > 2
-        )  # or else it heads the second of two columns
+        # Of two columns, a lone cell in the second is a heading.
+        placed = bool(rows[row][0]) or filled[header] > 2
         return few and placed and filled[row] < min(filled[header], max(usual, 2))
 
     for above, at in enumerate(used[:MOST_TITLE_ROWS]):
-        body, is_full = (
-            [rows[row] for row in used[above + 1 :]],
-            filled[at] + (not rows[at][0]) >= usual,
-        )
+        body = [rows[row] for row in used[above + 1 :]]
+        is_full = filled[at] + (not rows[at][0]) >= usual
         if above and body and is_full and all(is_title(row, at) for row in used[:above]):
             columns = list(itertools.zip_longest(*body, fillvalue=""))
             heads = sum(
@@ -123,10 +120,8 @@ def _are_data(headings: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
 def _name_columns(numbers: Sequence[float]) -> bool:
     """Whether numbers are such as head columns: years, pandas' 0, 1, 2, or a long scale."""
     steps = {later - earlier for earlier, later in itertools.pairwise(numbers)}
-    in_order, whole = (
-        all(s > 0 for s in steps) or all(s < 0 for s in steps),
-        all(map(float.is_integer, numbers)),
-    )
+    in_order = all(s > 0 for s in steps) or all(s < 0 for s in steps)
+    whole = all(map(float.is_integer, numbers))
     years = whole and all(1800 <= number <= 2200 for number in numbers)
     counting = whole and steps == {1} and numbers[0] in (0, 1)
     return in_order and (years or counting or len(numbers) >= LONG_SCALE)

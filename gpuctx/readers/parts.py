@@ -116,10 +116,8 @@ class CsvPart(FilePart):
                 read = 0
                 for table in self.text.pieces():
                     if self.length is None and len(table):
-                        self.text, self.totals = (
-                            self.text.check_quotes(table),
-                            tuple(totals_notes(table)),
-                        )
+                        self.text = self.text.check_quotes(table)
+                        self.totals = tuple(totals_notes(table))
                         self.text.check_row_names(table)
                     if (read := read + len(table)) > given:
                         yield table[len(table) - (read - given) :]

@@ -17,10 +17,8 @@ SKILLS = (0.98, "almost perfectly"), (0.85, "well"), (0.7, "moderately well"), (
 
 
 def verdict(findings: Findings, full: bool) -> Blocks:
-    objects, attributes = (
-        plural(findings.rows, "object"),
-        plural(len(findings.attributes), "attribute"),
-    )
+    objects = plural(findings.rows, "object")
+    attributes = plural(len(findings.attributes), "attribute")
     classes = "very many classes" if findings.classes is None else plural(findings.classes, "class")
     yield Text(f"The table has {objects} with {attributes}, in {classes} of equal rows.")
     if not findings.decisions:

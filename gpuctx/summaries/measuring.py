@@ -165,9 +165,8 @@ def _bit_gram(panels: Sequence[Panel], width: int, block: Block) -> Array:
             (packed(parts) for parts, _ in tiles(panels, block, step)), width
         )
     xp, products = block.place.xp, block.place.zeros((width, width), block.place.xp.int64)
-    for parts, weights in tiles(
-        panels, block, step
-    ):  # a row counts for each power of two in its weight
+    # A row counts once for each power of two in its weight.
+    for parts, weights in tiles(panels, block, step):
         words, weights = packed(parts), block.place.put(weights)
         for power in range(int(xp.max(weights)).bit_length()):
             if (having := xp.nonzero((weights & (1 << power)) != 0)[0]).shape[0]:

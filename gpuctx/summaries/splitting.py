@@ -55,11 +55,9 @@ def _with_counts(classes: Partition, counts: Array) -> Partition:
 def drawn_counts(classes: Partition, share: float) -> Array:
     """Draw each object with this chance, by a seeded generator. A weighted row is many objects."""
     cells, generator = to_host(classes.tally.counts).T.reshape(-1), np.random.default_rng(0)
-    drawn, single, several = (
-        np.zeros_like(cells),
-        np.flatnonzero(cells == 1),
-        np.flatnonzero(cells > 1),
-    )
+    drawn = np.zeros_like(cells)
+    single = np.flatnonzero(cells == 1)
+    several = np.flatnonzero(cells > 1)
     drawn[single] = generator.random(len(single)) < share
     drawn[several] = generator.binomial(cells[several], share)
     return classes.place.put(drawn.reshape(-1, len(classes))).T

@@ -54,10 +54,8 @@ def save_tally(
 
 def save_comoments(found: Comoments, rows_read: int, left_out: int, path: Path) -> None:
     """Write a row for each term. A level's value is in the column for its type."""
-    names, roles = (
-        np.array([name for name, _ in found.terms], object),
-        np.array([role for _, role in found.terms], int),
-    )
+    names = np.array([name for name, _ in found.terms], object)
+    roles = np.array([role for _, role in found.terms], int)
     matrix = to_host(found.matrix)
     columns = {
         "column": pa.array(names, pa.string()),
@@ -69,10 +67,8 @@ def save_comoments(found: Comoments, rows_read: int, left_out: int, path: Path) 
         ),
     }
     for name, levels in found.levels.items():
-        own, key = (
-            levels.values.take(pa.array(roles, mask=names != name)),
-            _level_column(levels.values.type),
-        )
+        own = levels.values.take(pa.array(roles, mask=names != name))
+        key = _level_column(levels.values.type)
         columns[key] = pc.coalesce(columns[key], own) if key in columns else own
     facts = {
         "kind": "moments",
@@ -171,10 +167,8 @@ def tally_from(table: pa.Table, facts: Mapping[str, Any]) -> tuple[Tally, pa.Arr
         ]
         return Keys.of(tuple(names), coded, len(table), kernels, HOST).distinct(kernels)
 
-    (classes, labels, firsts), (joint, decided, _) = (
-        distinct(facts["attributes"]),
-        distinct(facts["decisions"]),
-    )
+    classes, labels, firsts = distinct(facts["attributes"])
+    joint, decided, _ = distinct(facts["decisions"])
     sizes, first_rows, *names = table.columns[len(classes.names) + len(joint.names) :]
     counts = Indicator(labels, len(classes), kernels).T @ Indicator(
         decided, len(joint), kernels, sizes.to_numpy()

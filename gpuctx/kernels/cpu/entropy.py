@@ -37,10 +37,8 @@ def entropies(rows: Grouped, offsets: np.ndarray, widths: np.ndarray) -> np.ndar
     columns = [read_only(column) for column in (rows.words, values, rows.weights)]
     edges = np.array([0, length])
     if rows.groups > 1:
-        ordered, edges = (
-            [np.empty_like(column) for column in columns],
-            np.zeros(rows.groups + 2, int),
-        )
+        ordered = [np.empty_like(column) for column in columns]
+        edges = np.zeros(rows.groups + 2, int)
         _sort(read_only(rows.labels), *columns, *ordered, edges)
         columns = list(map(read_only, ordered))
 

@@ -31,10 +31,8 @@ def _counted(count: Callable[..., None], rows: Grouped, cells: int, *plan: np.nd
     parts = max(1, min(cpu_threads(), length // worth))
 
     def share(part: int) -> Array:
-        span, found = (
-            slice(length * part // parts, length * (part + 1) // parts),
-            np.zeros(shape, np.int64),
-        )
+        span = slice(length * part // parts, length * (part + 1) // parts)
+        found = np.zeros(shape, np.int64)
         count(
             *(read_only(c[span]) for c in (rows.words, rows.labels, values, rows.weights)),
             *plan,
