@@ -20,7 +20,7 @@ Array: TypeAlias = Any
 """An array of any library that follows the array API standard."""
 
 BACKENDS = ("auto", "cpu", "cuda")
-INSTALL_CUDA = "install an NVIDIA driver and the extra that matches it, cuda12 or cuda13"
+INSTALL_CUDA = "install an NVIDIA driver, the CUDA toolkit and its extra, cuda12 or cuda13"
 
 DLPACK_CUDA = 2, 13  # kDLCUDA and kDLCUDAManaged
 
@@ -145,6 +145,10 @@ def gpu_problem() -> str | None:
         cupy.arange(2).get()  # this needs the compiler as well as the driver
     except Exception as error:
         return f"CuPy is installed but finds no working driver and GPU ({_first_line(error)})"
+    try:
+        from cupy.cuda import cublas, cusolver  # noqa: F401
+    except (ImportError, OSError, RuntimeError) as error:
+        return f"CuPy finds a GPU, but not the toolkit's libraries ({_first_line(error)})"
     return None
 
 

@@ -9,7 +9,8 @@ from hypothesis import HealthCheck, settings
 
 import gpuctx as gx
 from gpuctx import backend, kernels
-from gpuctx.context import rows
+from gpuctx.context import reading, rows
+from gpuctx.kernels import portable
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -72,12 +73,35 @@ class Namespace:
         return backend.to_host(array)
 
 
+def stand_in_for_a_gpu(monkeypatch):
+    """Count host data on a strict device, which refuses to mix its arrays with the host's."""
+    device = backend.Place(array_api_strict, array_api_strict.Device("device1"))
+
+    def pack(fields, shape, place):
+        source = backend.place_of(fields[0].matrix) if fields else place
+        return place.put(portable.pack(fields, shape, source))
+
+    def gram(tiles, origin):
+        def put(part):
+            return backend.place_of(origin).put(part != 0 if part.dtype == bool else part)
+
+        moved = ((list(map(put, parts)), n if n is None else put(n)) for parts, n in tiles)
+        return portable.gram(moved, origin)
+
+    for module in backend, reading:
+        monkeypatch.setattr(module, "gpu", lambda: device)
+    monkeypatch.setattr(
+        portable, "KERNELS", dataclasses.replace(portable.KERNELS, pack=pack, gram=gram)
+    )
+
+
 @pytest.fixture(
     params=[
         "numpy",
         "numpy-tuned",
         "strict",
         "strict-device1",
+        "numpy-on-strict",
         pytest.param("cupy", marks=pytest.mark.gpu),
         pytest.param("numpy-on-cuda", marks=pytest.mark.gpu),
     ]
@@ -89,6 +113,9 @@ def xp(request, monkeypatch):
     if request.param.startswith("strict"):
         device = array_api_strict.Device("device1" if "device1" in request.param else "CPU_DEVICE")
         return Namespace(backend.Place(array_api_strict, device))
+    if request.param == "numpy-on-strict":
+        stand_in_for_a_gpu(monkeypatch)
+        return Namespace(backend.HOST, "cuda")
     if request.param == "cupy":
         return Namespace(backend.gpu())
     return Namespace(backend.HOST, "cuda" if request.param == "numpy-on-cuda" else "cpu")

@@ -28,7 +28,7 @@ INCLUDES = [
     *(HEADERS / "cupy/_cccl").glob("*/"),
     *(folder for root in nvidia.__path__ for folder in Path(root).glob("*/include")),
 ]
-OPTIONS = "--std=c++17", "-default-device", "-DCUPY_JIT_MODE", "-arch=compute_80"
+OPTIONS = "--std=c++17", "-default-device", "-DCUPY_JIT_MODE", "-ftz=true", "-arch=compute_80"
 PREAMBLE = '#include "cupy/carray.cuh"\n#include "cupy/atomics.cuh"\n'
 
 launched = set()

@@ -17,6 +17,7 @@ from gpuctx.benchmark import random_table
 def cupy_is(monkeypatch):
     def replace(module):
         monkeypatch.setitem(sys.modules, "cupy", module)
+        monkeypatch.setitem(sys.modules, "cupy.cuda", module and module.cuda)
         backend.gpu_problem.cache_clear()
 
     yield replace
@@ -31,8 +32,20 @@ def without_driver():
     return types.SimpleNamespace(cuda=types.SimpleNamespace(runtime=runtime), ndarray=type(None))
 
 
+def without_libraries():
+    module = without_driver()
+    module.cuda.runtime.getDeviceCount = lambda: 1
+    module.arange = lambda _: types.SimpleNamespace(get=list)
+    return module
+
+
 @pytest.mark.parametrize(
-    ("module", "reason"), [(None, "not installed"), (without_driver(), "InsufficientDriver")]
+    ("module", "reason"),
+    [
+        (None, "not installed"),
+        (without_driver(), "InsufficientDriver"),
+        (without_libraries(), "toolkit's libraries"),
+    ],
 )
 def test_without_a_gpu_auto_is_the_cpu_and_cuda_an_error(cupy_is, monkeypatch, module, reason):
     cupy_is(module)

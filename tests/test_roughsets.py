@@ -1,6 +1,7 @@
 import itertools
 import math
 from collections import Counter, defaultdict
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpuctx as gx
+from gpuctx.kernels import portable
 from gpuctx.roughsets import exhaustive
 from gpuctx.roughsets.dependency import shuffled_dependency
 
@@ -212,3 +214,14 @@ def test_a_sample_does_not_change_the_reduct(xp, monkeypatch):
     context = xp.context(matrix, matrix[:, [1, 4, 6, 7]].sum(axis=1) > 4)
     monkeypatch.setattr("gpuctx.roughsets.greedy.SAMPLED_ROWS", 128)
     assert gx.reduct(context) == ("a1", "a4", "a6", "a7")
+
+
+def test_rounding_in_large_counts_breaks_no_tie(xp, monkeypatch):
+    def as_if_fused(rows, offsets, widths):
+        """A GPU's fused multiply-add leaves about an ulp of n ln n where the entropy is 0."""
+        return portable.entropies(rows, offsets, widths) - 1e-7 * np.arange(len(offsets))
+
+    monkeypatch.setattr(portable, "KERNELS", replace(portable.KERNELS, entropies=as_if_fused))
+    weights = np.array([9203070, 9108960, 6478570, 7924910])
+    data = {"a": np.arange(4) // 2, "b": np.arange(4)}
+    assert gx.reduct(xp.context(data, np.arange(4) > 1, weights=weights)) == ("a",)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
+from gpuctx.backend import to_host
 from gpuctx.errors import InputError
 from gpuctx.kernels.threads import ordered_map
 from gpuctx.roughsets.discerning import Discerning, classes_of
@@ -68,11 +69,14 @@ def additions(
     """Yield the attributes to add to `start`, one or two at a time, until nothing is lost."""
     split, worth_pairs = test.rows.by(start) if start else test.rows, True
     candidates = sorted(set(range(len(split.keys.names))) - set(start))
+    # An entropy is a difference of sums of n ln n, which each set of kernels rounds its own way.
+    objects = int(to_host(test.rows.counts()).sum())
+    rounding = max(TIE, 64 * math.ulp(objects * math.log(objects)))
     while (rows := _unsettled(test, split)) is not None:
         if (patience := patience - (len(rows) + ROWS_FOR_EACH_STEP) * len(candidates)) < 0:
             raise TimeoutError
         left = rows.entropies(candidates)
-        tolerance = TIE * max(float(left.max()), 1.0)
+        tolerance = max(TIE * float(left.max()), rounding)
         step = [candidates[earliest_best(-left, tolerance)]]
         split = rows.split(step[0])
         if rows.values is not None and rows.groups * FEWEST_ROWS_FOR_PAIRS <= len(rows):

@@ -27,9 +27,7 @@ def _terms(counts: np.ndarray) -> float:
 def entropies(rows: Grouped, offsets: np.ndarray, widths: np.ndarray) -> np.ndarray:
     length, size = len(rows.words), 1 if rows.values is None else rows.size
     cells = rows.groups * int((size << widths).sum())
-    if (
-        0 < cells <= min(CACHED_CELLS, length) and rows.values is not None
-    ):  # no need to sort the rows
+    if 0 < cells <= min(CACHED_CELLS, length) and rows.values is not None:  # no need to sort
         return np.array(
             [_terms(c.sum(axis=1)) - _terms(c) for c in tally_fields(rows, offsets, widths)]
         )
