@@ -12,7 +12,9 @@ MISSING = "?"
 LONGEST_CELL = 200
 
 # Control codes, and the marks that reverse the direction of the text around them.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufdd0]")
+_GLUE = "\ufdd0"  # no character: it stands for a space at which a line should not break
+_WITHIN_A_CLAUSE = re.compile(r" (?== )|(?<= =) (?!\()|(?<=[\df],) (?=-?\d|inf)")
 
 
 def label(value: object) -> str:
@@ -53,6 +55,8 @@ def cell(value: object) -> str:
 
 
 def share(value: float) -> str:
+    if 0.999 < value < 1:
+        return f"{100 - float(share(1 - value)[:-1]):.15g}%"
     return f"{value:.1%}" if value >= 0.001 or not value else f"{100 * value:.2g}%"
 
 
@@ -93,7 +97,7 @@ def grid(header: Sequence[str], rows: Iterable[Sequence[Any]], width: int = 80) 
             overflow="fold",
         )
     for row in rows:
-        table.add_row(*(Text(cell(value)) for value in row))
+        table.add_row(*(Text(_WITHIN_A_CLAUSE.sub(_GLUE, cell(value))) for value in row))
     page = io.StringIO()
     Console(file=page, width=width, color_system=None, force_jupyter=False).print(table)
-    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
+    return "\n".join(line.rstrip() for line in page.getvalue().replace(_GLUE, " ").splitlines())

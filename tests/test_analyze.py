@@ -27,7 +27,7 @@ def test_the_report_and_its_json(xp):
         ("a = 1", 0.25),
     ]
     assert found["pca"]["variances"] == [pytest.approx(1)]
-    assert ["a=0", "true", "3", "1", "inf", "0.25", "0.83–inf"] in [
+    assert ["a", "=", "0", "true", "3", "1", "inf", "0.25", "0.82–inf"] in [
         line.split() for line in str(analysis).splitlines()
     ]
     assert "1 row with a missing decision" in str(analysis)

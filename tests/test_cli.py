@@ -193,6 +193,7 @@ def test_info_and_bench_without_a_gpu(run, monkeypatch, titanic):
         len(found["results"]) == 3 and "Not timed, rules: there is no decision" in found["notes"][0]
     )
     assert run("bench", "--backend", "cuda")[0] == 2
+    assert "give them no file" in run("bench", *titanic, "--rows", 5)[2]
 
 
 @pytest.mark.gpu

@@ -12,6 +12,8 @@ from oracle import examples
 from rich.cells import cell_len
 
 import gpuctx as gx
+from gpuctx.report.blocks import Interval
+from gpuctx.text import share
 
 HOSTILE = ["<script>alert(1)</script>", "[red]", "$x_$", "=1+1", '"><img src=x onerror=alert(1)>']
 
@@ -144,3 +146,74 @@ def test_calibration_and_lift_count_the_held_out_objects(xp):
     assert curve.get_ydata()[[0, -1]] == pytest.approx([0.85 / 0.475, 1], abs=0.12)
     with pytest.raises(gx.InputError, match="no held out to plot"):
         gx.plot.lift(gx.analyze(np.eye(2)))
+    with pytest.raises(gx.InputError, match="takes the result of analyze, not PCA"):
+        gx.plot.biplot(gx.pca(np.eye(2)))
+
+
+def said(analysis):
+    return " ".join(str(analysis).split())
+
+
+def test_the_verdict_on_one_outcome_names_what_bears_on_that_outcome(xp):
+    a, b = np.random.default_rng(0).integers(0, 2, (2, 2000))
+    analysis = gx.analyze(xp.context({"a": a, "b": b}, np.where(b, 2, a)), 2)
+    assert (analysis.selected_for_outcome, set(analysis.selected)) == (("b",), {"a", "b"})
+    assert "What matters most for 2, in the order chosen: b." in said(analysis)
+
+
+def test_the_verdict_names_a_strong_attribute_that_cannot_be_selected():
+    group = np.arange(9000) % 300
+    analysis = gx.analyze(gx.Context({"g": group}, group % 7 < 3, nominal="g"))
+    assert "too many values to be selected: g." in said(analysis)
+    assert "With the 1 attribute that it took" in said(analysis)
+    (line,) = [line for line in str(analysis).splitlines() if line.startswith("g  ")]
+    assert len(line.split()) == 3  # it has a gain and a significance, but no linear share
+
+
+@pytest.mark.parametrize(
+    ("ends", "text"),
+    [
+        ((4.76, 6.88), "4.7–6.9"),
+        ((1.0309, 1.0492), "1.03–1.05"),
+        ((1.25091, 1.25109), "1.2509–1.2511"),
+        ((0.0, np.inf), "0–inf"),
+        ((np.nan, np.nan), "nan–nan"),
+    ],
+)
+def test_an_interval_is_rounded_outwards(ends, text):
+    assert str(Interval(*ends)) == text
+
+
+def test_a_share_near_one_is_not_rounded_to_it():
+    assert [share(p) for p in (0.9999, 0.9999999, 1.0)] == ["99.99%", "99.99999%", "100.0%"]
+
+
+def test_a_long_call_with_numpy_settings_stays_whole():
+    generator = np.random.default_rng(0)
+    data = {f"measurement {at}": generator.random(99) for at in range(120)}
+    data |= {"y": np.arange(99) % 3, "name": np.arange(99)}
+    context = gx.discretize(gx.Context(data, "y", ignore={"name"}))
+    analysis = gx.analyze(context, np.int64(2), attributes=np.array(context.attributes[:2]))
+    code = html.unescape(analysis.to_html().split("<code>")[1].split("</code>")[0])
+    assert eval(code, {"gx": gx, "data": data}).to_json() == analysis.to_json()
+
+
+def test_long_formulas_and_commas_in_values_are_shown():
+    numbers = np.random.default_rng(0).random((400, 8))
+    data = dict(zip("abcdefgh", numbers.T, strict=True)) | {"total": numbers.sum(axis=1)}
+    assert "+ … (8 columns in all" in said(gx.analyze(data))
+    values = np.array(["x, y", "x,y"])[np.arange(400) % 2]
+    rules = said(gx.analyze(gx.Context({"v": values}, values == "x,y"))).split("rules that")
+    assert "v = x,y" in rules[1] and "v = x, y" in rules[2]
+
+
+def test_a_cut_decision_claims_no_number_of_values():
+    analysis = gx.analyze(gx.Context({"a": np.arange(99) % 2}, np.arange(99.0)))
+    assert [column.values for column in analysis.columns] == [2, None]
+
+
+def test_the_commonest_outcomes_are_drawn():
+    decision = np.repeat(np.arange(9), np.arange(1, 10) ** 2 * 20)
+    analysis = gx.analyze(gx.Context({"a": decision // 2}, decision))
+    legend = gx.plot.lift(analysis, matplotlib.figure.Figure().add_subplot()).get_legend()
+    assert [text.get_text() for text in legend.get_texts()] == list("2345678")

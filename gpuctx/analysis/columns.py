@@ -19,7 +19,7 @@ class ColumnFacts:
     name: str
     kind: str  # binary, numeric, date or nominal
     written_as: str | None  # if it was given as text
-    values: int | None  # distinct ones, missing aside
+    values: int | None  # distinct ones, missing aside; a decision that is cut has no count
     missing: int | None  # objects. Either is None where only a sample shows it
 
 
@@ -48,5 +48,6 @@ def column_facts(counts: Counts, readings: Mapping[str, Reading]) -> tuple[Colum
             is_known = name in exact and name not in cuts
             found[name] = exact[name] if is_known else replace(own, values=None, missing=missing)
     for at, (name, levels) in enumerate(zip(joint.names, joint.levels, strict=True)):
-        found[name] = facts(name, levels, levels.in_order(np.unique(joint.codes(at))), 0)
+        own = facts(name, levels, levels.in_order(np.unique(joint.codes(at))), 0)
+        found[name] = own if levels.cuts is None else replace(own, values=None)
     return tuple(found.values())

@@ -22,11 +22,11 @@ from gpuctx.errors import InputError
 from gpuctx.linear.pca import PCA
 from gpuctx.names import find_names
 from gpuctx.roughsets.dependency import dependency_of, shuffled_dependency
-from gpuctx.selection.choosing import is_selectable
+from gpuctx.selection.choosing import is_selectable, selection_of
 from gpuctx.selection.survey import surveys
 from gpuctx.summaries.moments import Moments
 from gpuctx.summaries.partition import Partition
-from gpuctx.summaries.splitting import by_decisions
+from gpuctx.summaries.splitting import by_decisions, by_outcome
 from gpuctx.table import Table
 
 MOST_LINEAR = 3000  # attributes; the time grows with their cube
@@ -63,7 +63,7 @@ class Findings:
     correlations: Correlations | None
     """Those of the most correlated columns."""
     examples: tuple[Keys, list[str]]
-    """A seeded sample of the objects, with their decisions as text."""
+    """A seeded sample of the objects, in order of their decisions, with those as text."""
     backend: str
     seconds: float
     call: str
@@ -73,6 +73,8 @@ class Findings:
     selected: tuple[str, ...] | None = None
     """The attributes whose classes `evidence` has."""
     was_selected: bool = False
+    selected_for_outcome: tuple[str, ...] | None = None
+    """The selection for the outcome asked about against the rest, of over two values."""
     too_varied: tuple[str, ...] = ()
     """The attributes that have too many values to be selected."""
     entropy_reduct: tuple[str, ...] | None = None
@@ -127,6 +129,10 @@ def examine(
         }
         # A sample may lack the outcome.
         is_known = outcome is None or shown.outcomes[chosen[0]] in counts.uncut.outcomes
+        if is_known and automatic and outcome is not None and len(shown.tally.decisions) > 2:
+            classes = prepared.informative
+            event = by_outcome(classes, classes.events.find_one(outcome))
+            about_decision["selected_for_outcome"] = selection_of(event)
         if is_known and (parts := split(counts.uncut, split_by)):
             notes += parts.notes
             keys = "held_out", "raising_rules", "lowering_rules"
@@ -183,7 +189,7 @@ def examine(
 def _examples(classes: Partition) -> tuple[Keys, list[str]]:
     size = min(EXAMPLES, classes.count, EXAMPLE_CELLS // (len(classes.attributes) + 1) + 2)
     tally, place = by_decisions(classes, range(len(classes.decisions))).tally, classes.place
-    objects = np.random.default_rng(0).choice(classes.count, size, replace=False)
+    objects = np.sort(np.random.default_rng(0).choice(classes.count, size, replace=False))
     ends = place.xp.cumulative_sum(place.xp.reshape(tally.counts.T, (-1,)))
     decided, rows = np.divmod(
         to_host(place.xp.searchsorted(ends, place.put(objects), side="right")), len(classes)

@@ -1,11 +1,13 @@
 """The held-out check: rules and a classifier, fitted to some objects and tried on the rest."""
 
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from gpuctx.backend import Array, namespace, place_of, to_host
 from gpuctx.bayes.ratios import divide
@@ -63,6 +65,8 @@ class HeldOut:
     split_by: str | None
     first_held: str | None
     """The least value of that column that was held out."""
+    attributes: tuple[str, ...]
+    """Those that the classifier uses."""
     log_loss: float
     prior_log_loss: float
     auc: float
@@ -96,6 +100,8 @@ def split(classes: Partition, column: str | None) -> Split | None:
     is_held = np.isin(np.arange(len(survey.levels)), survey.codes[first:known])
     held = xp.take(classes.place.put(is_held), classes.tally.classes.codes(at))
     start = survey.levels.text(survey.codes[first : first + 1])[0].as_py()
+    if pa.types.is_timestamp(survey.levels.values.type):
+        start = re.sub(r"( 00:00:00)?(\.0+)?$", "", start)
     alphabetical = (
         survey.levels.nominal and not survey.levels.ordered and is_text(survey.levels.values.type)
     )
@@ -127,8 +133,10 @@ def validate(parts: Split, attributes: Sequence[str], outcome: Any) -> tuple[Hel
         for lower in (False, True)
     ]
     length = min(rules.searched for side in found for rules in side)
-    scores = _scores(Classifier.of(fitted), held, outcomes, outcome is not None)
-    check = HeldOut(fitted.count, held.count, parts.column, parts.first_held, *scores, length)
+    model = Classifier.of(fitted)
+    scores = _scores(model, held, outcomes, outcome is not None)
+    how = fitted.count, held.count, parts.column, parts.first_held, model.attributes
+    check = HeldOut(*how, *scores, length)
     return check, _checked(found[0], held), _checked(found[1], held)
 
 

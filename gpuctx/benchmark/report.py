@@ -75,6 +75,9 @@ class Run:
                 ax.loglog([found.rows for found in ladder], times, "o-", color=colour, label=name)
             if rows := wins[task]:
                 ax.axvline(rows, color="black", linestyle=":", label="GPU wins from here")
+            ax.set_xticks([found.rows for found in ladder], [f"{f.rows:,}" for f in ladder])
+            ax.set_xticks([], minor=True)
+            ax.tick_params("x", labelsize="small")
             ax.legend(frameon=False)
         with replacing(path) as file:
             figure.savefig(file, format=path.suffix[1:].lower())
@@ -99,7 +102,7 @@ class Run:
             [
                 f"{plural(self.attributes, 'attribute')}; median of {plural(self.repeats, 'run')}",
                 f"CPU: {plural(backend.cpu_threads(), 'thread')}",
-                f"No GPU: {self.gpu_problem}"
+                wrapped(f"No GPU: {self.gpu_problem}", 80)
                 if self.gpu_problem
                 else f"GPU: {backend.describe_gpu()}",
                 "",

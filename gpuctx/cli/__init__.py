@@ -207,7 +207,9 @@ def bench(
         list[int] | None,
         typer.Option(min=2, help="Rows to generate. Repeat for more sizes; by default, a ladder."),
     ] = None,
-    attributes: Annotated[int, typer.Option(min=1, help="Attributes to generate.")] = 64,
+    attributes: Annotated[
+        int | None, typer.Option(min=1, help="Attributes to generate; by default, 64.")
+    ] = None,
     repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each task.")] = 5,
     json: Json = False,
     plot: Annotated[Path | None, option(help="Also draw the times, as .png, .svg or .pdf.")] = None,
@@ -218,6 +220,9 @@ def bench(
     device = backend.gpu() if wanted == "cuda" or not problem else None
     check_output(plot, PLOTTED_AS, files or [])
     tables: Iterable[benchmark.Contexts]
+    if files and (rows or attributes):
+        raise InputError("--rows and --attributes size a generated table, so give them no file")
+    attributes = attributes or 64
     if files:
         reading = dataclasses.replace(reading, stream=bool(reading.stream))  # reading is not timed
         on_cpu = dataclasses.replace(reading, backend="cpu").read(files)

@@ -209,7 +209,7 @@ def _notes(
     filled = [f"{name} ({gaps[name]:,})" for name in means.attributes if gaps.get(name)]
     topics = {
         f"Left out of the linear analysis, with over {MAX_LEVELS} levels": omitted,
-        f"Levels outside the {KEPT_LEVELS} commonest are pooled as {POOLED} in": pooled,
-        "A missing number counts as its column's mean in": filled,
+        f"The linear analysis pools levels outside the {KEPT_LEVELS} commonest in": pooled,
+        "The linear analysis takes a missing number as its column's mean in": filled,
     }
     return tuple(f"{topic}: {listing(names, 10)}." for topic, names in topics.items() if names)

@@ -8,13 +8,15 @@ import numpy as np
 from gpuctx.analysis.findings import Findings
 from gpuctx.analysis.redundancy import HEAT_MAP_COLUMNS, most_correlated
 from gpuctx.backend import to_host
+from gpuctx.linear.covariance import NamedMatrix
+from gpuctx.linear.pca import PCA
 from gpuctx.plot.style import AS_TYPED, BLUE, COLOURS, GREY, ORANGE, Axes, axes, legend, part_of
 from gpuctx.text import share, shortened
 
 
 def correlation(source: Any, ax: Axes = None, *, top: int = HEAT_MAP_COLUMNS) -> Axes:
     """Draw the most correlated columns of an analysis, or of a `correlation`, as a heat map."""
-    found, ax = part_of(source, "correlations"), axes(ax)
+    found, ax = part_of(source, "correlations", NamedMatrix), axes(ax)
     columns, matrix = found if isinstance(found, tuple) else (found.columns, to_host(found.matrix))
     columns, matrix = most_correlated(columns, columns, matrix, top)
     image = ax.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="none", aspect="auto")
@@ -40,7 +42,7 @@ def correlation(source: Any, ax: Axes = None, *, top: int = HEAT_MAP_COLUMNS) ->
 
 def scree(source: Any, ax: Axes = None, *, top: int = 30) -> Axes:
     """Draw each component's share of the variance, from an analysis or a PCA."""
-    shares, ax = to_host(part_of(source, "pca").variance_ratios)[:top], axes(ax)
+    shares, ax = to_host(part_of(source, "pca", PCA).variance_ratios)[:top], axes(ax)
     numbers = np.arange(1, len(shares) + 1)
     handles = (
         ax.bar(numbers, shares, color=BLUE),
@@ -71,7 +73,8 @@ def biplot(analysis: Findings, ax: Axes = None, *, arrows: int = 6) -> Axes:
             to_host(found.variance_ratios)[None, :],
         )
     )
-    common = sorted(name for name, _ in collections.Counter(decided).most_common(len(COLOURS) - 1))
+    sizes = collections.Counter(decided)
+    common = [name for name in sizes if name in dict(sizes.most_common(len(COLOURS) - 1))]
     groups = np.array([common.index(name) if name in common else len(common) for name in decided])
     colours = np.array([*COLOURS[: len(common)], GREY])
     for group in np.argsort(-np.bincount(groups), kind="stable"):  # the rarest on top

@@ -35,7 +35,9 @@ def lift(analysis: Findings, ax: Axes = None) -> Axes:
 
 
 def _curves(analysis: Findings, ax: Axes, points: Callable[[Bins], tuple[object, object]]) -> Axes:
-    shown, ax = part_of(analysis, "held_out").bins[: len(COLOURS)], axes(ax)
+    every, ax = part_of(analysis, "held_out").bins, axes(ax)
+    commonest = sorted(every, key=lambda bins: -sum(bins.hits))[: len(COLOURS)]
+    shown = [bins for bins in every if bins in commonest]
     lines = [
         ax.plot(*points(bins), "o-", color=c, markersize=4)[0]
         for bins, c in zip(shown, COLOURS, strict=False)

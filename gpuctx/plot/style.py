@@ -27,10 +27,13 @@ def axes(ax: Axes | None) -> Axes:
     return ax
 
 
-def part_of(source: Any, name: str) -> Any:
-    """Return an analysis's result of this name, or the source itself if it is no analysis."""
-    if not isinstance(source, Findings):
+def part_of(source: Any, name: str, *kinds: type) -> Any:
+    """Return an analysis's result of this name, or the source itself if it is of such a kind."""
+    if isinstance(source, kinds):
         return source
+    if not isinstance(source, Findings):
+        wanted = " or a ".join(["the result of analyze", *(kind.__name__ for kind in kinds)])
+        raise InputError(f"this plot takes {wanted}, not {type(source).__name__}")
     if (found := getattr(source, name)) is None:
         raise InputError(f"this analysis has no {name.replace('_', ' ')} to plot")
     return found

@@ -1,5 +1,6 @@
 """What bears on the decision: importance, evidence, rules, and how well they predict."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,9 @@ from gpuctx.analysis.findings import Findings
 from gpuctx.analysis.validation import RULE_LENGTH
 from gpuctx.backend import to_host
 from gpuctx.errors import listing
+from gpuctx.plot.style import COLOURS
 from gpuctx.report.blocks import Blocks, Figure, Grid, Interval, Text, heading, term
+from gpuctx.summaries.comoments import MAX_LEVELS
 from gpuctx.table import Table
 from gpuctx.text import label, plural
 
@@ -31,14 +34,16 @@ def importance(findings: Findings, full: bool) -> Blocks:
         partial(plot.importance, findings, top=BARS), caption, 0.7 + 0.24 * min(BARS, len(table))
     )
     top = table.sort(["gain", "mutual_information"], descending=True).head(FULL if full else SHORT)
-    lines = [
-        (
-            row["attribute"],
-            *(_known(round(row[name], 3)) for name in ("gain", "linear_share", "significance")),
-            "yes" * (row["attribute"] in (findings.selected or ())),
-        )
-        for row in top.records()
-    ]
+    labels = {
+        c.name: (c.values or 0) + bool(c.missing) for c in findings.columns if c.kind == "nominal"
+    }
+    lines = []
+    for row in top.records():
+        name = row["attribute"]
+        if labels.get(name, 0) > MAX_LEVELS:  # it was never measured
+            row["linear_share"] = math.nan
+        measures = (_known(round(row[key], 3)) for key in ("gain", "linear_share", "significance"))
+        lines.append((name, *measures, "yes" * (name in (findings.selected or ()))))
     yield Grid(["attribute", "gain", "linear share", "significance", "selected"], lines, len(table))
 
 
@@ -107,7 +112,7 @@ def _evidence_grid(table: Table, full: bool) -> Grid:
     )
     lines = [
         (
-            condition if full or "value" in table.columns else _tight(condition),
+            condition,
             label(outcome),
             *numbers[:4],
             Interval(*numbers[4:6]),
@@ -157,7 +162,7 @@ def _rules(findings: Findings, full: bool) -> Blocks:
 
 def _rule_line(rule: dict[str, Any], full: bool) -> dict[str, Any]:
     return {
-        "if": rule["condition"] if full else _tight(rule["condition"]),
+        "if": rule["condition"],
         "then": label(rule["outcome"]),
         "objects": rule["support"],
         "P": _rounded(rule["probability"]),
@@ -173,22 +178,17 @@ def calibration(findings: Findings, full: bool) -> Blocks:
     if not (full and findings.held_out and findings.held_out.bins):
         return
     yield term(
-        "The held-out objects are ranked by their predicted probability, "
-        "and put in up to ten groups. "
-        "Calibration asks whether the outcome is as common in each as was predicted. "
-        "Lift is how many "
-        "times commoner it is among the top-ranked objects than among all."
+        "The held-out objects are ranked by their predicted probability, and put in up to ten "
+        "groups. Calibration asks whether the outcome is as common in each as was predicted. "
+        "Lift is how many times commoner it is among the top-ranked objects than among all."
     )
+    if len(findings.held_out.bins) > len(COLOURS):
+        yield Text(f"Only the {len(COLOURS)} commonest outcomes are drawn.")
     yield Figure(
         partial(plot.calibration, findings),
         "Calibration. On the dashed line, probabilities can be taken as they are.",
     )
     yield Figure(partial(plot.lift, findings), "Lift. The dashed line is picking at random.")
-
-
-def _tight(condition: str) -> str:
-    """Close up each clause, so that a long condition wraps between them."""
-    return condition.replace(" = ", "=").replace(", ", ",")
 
 
 def _rounded(value: float) -> float:

@@ -1,5 +1,7 @@
 """What a report is made of. The terminal and the page lay out the same blocks."""
 
+import decimal
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -40,7 +42,15 @@ class Interval:
     high: float
 
     def __str__(self) -> str:
-        return "–".join(number(float(f"{end:.2g}")) for end in (self.low, self.high))
+        """Round outwards, with so many digits that the ends show their distance."""
+        low, high = self.low, self.high
+        spread = (high - low) / high if 0 < low < high < math.inf else 1
+        digits = min(12, max(2, 1 + math.ceil(-math.log10(spread))))
+        ends = (
+            float(decimal.Context(digits, way).create_decimal(repr(float(end))))
+            for end, way in ((low, decimal.ROUND_FLOOR), (high, decimal.ROUND_CEILING))
+        )
+        return "–".join(number(end) if digits <= 4 else f"{end:,.12g}" for end in ends)
 
 
 Block: TypeAlias = Text | Bullets | Grid | Figure

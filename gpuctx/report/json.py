@@ -33,6 +33,7 @@ def findings_as_json(findings: Findings) -> str:
             "cuts": dict(findings.cuts),
             "examined": findings.examined,
             "selected": findings.selected,
+            "selected_for_outcome": findings.selected_for_outcome,
             "importance": None if findings.importance is None else findings.importance.records(),
             "dependency": findings.dependency,
             "shuffled_dependency": findings.shuffled_dependency,

@@ -12,6 +12,8 @@ from gpuctx.version import __version__
 
 SHOWN = 10
 SHOWN_COLUMNS = 30
+TELLING_GAIN = 0.01
+LONGEST_CALL = 50_000
 EVERYDAY_KINDS = None, kinds.TEXT, kinds.ANSWERS, kinds.WHOLE, kinds.PLAIN, kinds.TRUTH
 SKILLS = (0.98, "almost perfectly"), (0.85, "well"), (0.7, "moderately well"), (0, "weakly")
 
@@ -27,22 +29,42 @@ def verdict(findings: Findings, full: bool) -> Blocks:
         )
         return
     yield Text(_base_rates(findings))
-    if not findings.was_selected:
-        yield Text(
-            f"The attributes asked about are: {listing(findings.examined, SHOWN) or 'none'}."
-        )
-    elif findings.selected:
-        yield Text(f"What matters most, in the order chosen: {listing(findings.selected)}.")
-    else:
-        yield Text(
-            "Of the attributes open to selection, none, and no pair, "
-            "predicts the decision better than chance would."
-        )
+    yield from map(Text, _what_matters(findings))
     yield from _held_out(findings)
     if findings.possible_leaks:
         yield Text(
             f"Check first that {listing(findings.possible_leaks, 3)} would be known in advance."
         )
+
+
+def _what_matters(findings: Findings) -> Iterator[str]:
+    if not findings.was_selected:
+        yield f"The attributes asked about are: {listing(findings.examined, SHOWN) or 'none'}."
+        return
+    whole = ""
+    if (own := findings.selected_for_outcome) is not None:
+        yield _chosen(own, f" for {clipped(label(next(iter(findings.positives))), 60)}")
+        whole = " for the decision as a whole"
+    yield _chosen(findings.selected or (), whole)
+    if whole:
+        yield "Importance, the classes' attributes and γ below are for the decision as a whole."
+    assert findings.importance is not None
+    best = findings.importance.largest("gain", 3)
+    strong = [
+        name
+        for name in best[best["gain"] >= TELLING_GAIN]["attribute"]
+        if name in findings.too_varied
+    ]
+    if strong:
+        yield f"Strong, but with too many values to be selected: {listing(strong)}."
+
+
+def _chosen(names: Sequence[str], aim: str) -> str:
+    if names:
+        return f"What matters most{aim}, in the order chosen: {listing(names)}."
+    return (
+        f"Of the attributes open to selection, none, and no pair, predicts better than chance{aim}."
+    )
 
 
 def _base_rates(findings: Findings) -> str:
@@ -79,15 +101,17 @@ def _held_out(findings: Findings) -> Blocks:
         skill = next(
             (word for least, word in SKILLS if check.auc >= least), "better than the base rates"
         )
+    digits = next((n for n in range(3, 12) if check.prior_log_loss >= 10.0 ** (2 - n)), 3)
     auc = (
         f"The AUC is {check.auc:.3f}"
         if check.auc == check.auc
         else "All are alike, so there is no AUC"
     )
     yield Text(
-        f"Fitted to {plural(check.fitted_rows, 'object')} and tried on the other {check.rows:,}, "
-        f"{which}, the attributes predict {skill}. {auc}, and the log-loss is "
-        f"{check.log_loss:.3f}, against {check.prior_log_loss:.3f} for the base rates alone."
+        f"A classifier was fitted to {plural(check.fitted_rows, 'object')}, and tried on the other "
+        f"{check.rows:,}, {which}. With the {plural(len(check.attributes), 'attribute')} that it "
+        f"took, it predicts {skill}. {auc}, and the log-loss is {check.log_loss:.{digits}f}, "
+        f"against {check.prior_log_loss:.{digits}f} for the base rates alone."
     )
     yield term(
         "AUC is how often an object with the outcome is ranked above one without: 0.5 is chance "
@@ -105,7 +129,7 @@ def preparation(findings: Findings, full: bool) -> Blocks:
         )
     if steps := [*_steps(findings), *findings.notes]:
         yield Bullets(steps)
-    elif full:
+    else:
         yield Text("Nothing was left out, set aside or cut.")
     if not findings.columns:
         return
@@ -141,7 +165,9 @@ def _steps(findings: Findings) -> Iterator[str]:
     for name in findings.decisions:
         if name in cuts:
             yield f"Cut the decision {name} at {cuts.pop(name)}. --nominal keeps its values."
-    first = [name for name in findings.selected or () if name in cuts]
+    ranking = findings.importance
+    ranked = [] if ranking is None else ranking.largest("gain", SHOWN)["attribute"].tolist()
+    first = [name for name in [*(findings.selected or ()), *ranked] if name in cuts]
     for name in list(dict.fromkeys([*first, *cuts]))[:SHOWN]:
         yield f"Cut {name} at {cuts.pop(name)}."
     if cuts:
@@ -171,4 +197,5 @@ def settings(findings: Findings, full: bool) -> Blocks:
             "so this gives the same report:",
         ]
     )
-    yield Text(findings.call, "code")
+    fits = len(findings.call) <= LONGEST_CALL
+    yield Text(findings.call if fits else "# Too long to show: it is the analysis's .call", "code")

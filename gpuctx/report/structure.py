@@ -1,5 +1,6 @@
 """How the attributes relate to one another: redundancy, components and rough sets."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,6 +9,7 @@ from gpuctx import plot
 from gpuctx.analysis.findings import Findings
 from gpuctx.backend import to_host
 from gpuctx.errors import listing
+from gpuctx.linear.independence import Formula
 from gpuctx.linear.pca import PCA
 from gpuctx.report.blocks import Blocks, Bullets, Figure, Grid, Text, heading, term
 from gpuctx.text import label, plural
@@ -19,9 +21,8 @@ def redundancy(findings: Findings, full: bool) -> Blocks:
     if findings.pca is None:
         return
     yield term(
-        "Each number is a column here, and so is each label. "
-        "A correlation near 1 or −1 means that two "
-        "move together, and a formula that one follows from others."
+        "Each number is a column here, and so is each label. A correlation near 1 or −1 means "
+        "that two move together, and a formula that one follows from others."
     )
     yield from _repeats(findings, FULL if full else SHORT, 6 if full else 4)
     if findings.correlations is not None and (count := len(findings.correlations[0])) > 1:
@@ -58,10 +59,8 @@ def _repeats(findings: Findings, most: int, longest: int) -> Blocks:
         return
     if not found.complete:
         yield Text("With as many columns as rows, only pairs of columns were compared.")
-    items = [str(formula) for formula in found.formulas if len(formula.coefficients) <= longest][
-        :most
-    ]
-    if others := [formula.column for formula in found.formulas[len(items) :]]:
+    items = [_begun(formula, longest) for formula in found.formulas[:most]]
+    if others := [formula.column for formula in found.formulas[most:]]:
         items.append(f"Also sums of other columns, or nearly: {listing(others, most + 1)}.")
     items += [f"{a} and {b} have correlation {value:.3f}." for a, b, value in found.pairs[:most]]
     if len(found.pairs) > most:
@@ -73,12 +72,21 @@ def _repeats(findings: Findings, most: int, longest: int) -> Blocks:
     )
 
 
+def _begun(formula: Formula, longest: int) -> str:
+    if len(terms := list(formula.coefficients.items())) <= longest:
+        return str(formula)
+    start = replace(formula, coefficients=dict(terms[:longest]), intercept=0)
+    return f"{start} + … ({len(terms):,} columns in all, which --json shows)"
+
+
 def _components(found: PCA, most: int) -> Blocks:
     ratios, variances, lines = to_host(found.variance_ratios), to_host(found.variances), []
     running = np.cumsum(ratios)
     needed = plural(int(np.searchsorted(running, 0.95 - 1e-12)) + 1, "component")
-    columns = plural(len(found.columns), "standardised column")
-    yield Text(f"{columns}, of rank {found.rank:,}. It takes {needed} to hold 95% of the variance.")
+    yield Text(
+        f"The standardised attributes make {plural(len(found.columns), 'column')}, of rank "
+        f"{found.rank:,}. It takes {needed} to hold 95% of the variance."
+    )
     for at in range(min(most, found.rank)):
         entries = to_host(found.components[at, :]).round(9)
         leading = [i for i in np.argsort(-np.abs(entries), kind="stable")[:2] if entries[i]]

@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from gpuctx.backend import Array, to_host
+from gpuctx.context.keys import Keys, layout_of
+from gpuctx.context.levels import truth_levels
 from gpuctx.summaries.indicator import Indicator, column_sums, row_sums
 from gpuctx.summaries.partition import Partition
 
@@ -28,6 +30,17 @@ def by_decisions(classes: Partition, decisions: Sequence[int]) -> Partition:
     return replace(
         classes, tally=replace(tally, decisions=joint.take(order), counts=counts, totals=totals)
     )
+
+
+def by_outcome(classes: Partition, outcome: int) -> Partition:
+    """Return the counts by whether one outcome holds."""
+    tally = classes.tally
+    hits = classes.hits(tally.counts, [outcome])[:, 0]
+    counts = classes.place.xp.stack([row_sums(tally.counts) - hits, hits]).T
+    words = np.arange(2, dtype=np.uint64)[:, None]
+    decision = Keys(classes.decisions[:1], (truth_levels(False),), layout_of((1,)), words)
+    totals = to_host(column_sums(counts))
+    return replace(classes, tally=replace(tally, decisions=decision, counts=counts, totals=totals))
 
 
 def divided(classes: Partition, taken: Array) -> tuple[Partition, Partition]:
