@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import gpuctx as gx
 from gpuctx import backend
 from gpuctx.backend import HOST, to_host
-from gpuctx.kernels import Fields, Grouped, portable
+from gpuctx.kernels import Fields, Grouped, cpu, portable
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def tuned(request):
         return portable.KERNELS, backend.gpu()
     if request.param == "cuda-emulated":
         request.getfixturevalue("emulator")
-    from gpuctx.kernels import cuda
+    from gpuctx.kernels import cpu, cuda
 
     return cuda.KERNELS, HOST if request.param == "cuda-emulated" else backend.gpu()
 
@@ -110,11 +110,45 @@ def test_group(tuned, monkeypatch, small_tables, rows, width, classes):
     if small_tables and kernels.name == "cuda":
         monkeypatch.setattr("gpuctx.kernels.cuda.grouping.SMALL_TABLE", 32)
     if small_tables and kernels.name == "cpu":
-        for name, size in {"SPLIT_FROM_ROWS": 100, "BUCKET_ROWS": 60, "FIRST_ROOM": 2}.items():
+        sizes = {
+            "SPLIT_FROM_ROWS": 100,
+            "BUCKET_ROWS": 60,
+            "FIRST_ROOM": 2,
+            "MOST_CACHED_CLASSES": 200,
+        }
+        for name, size in sizes.items():
             monkeypatch.setattr(f"gpuctx.kernels.cpu.grouping.{name}", size)
     words = np.zeros((rows, width), np.uint64)
     words[:, -1] = np.random.default_rng(0).integers(0, classes, rows, np.uint64) << np.uint64(44)
     assert_same(kernels.group(place.put(words)), portable.group(words))
+
+
+@pytest.mark.parametrize("width", [2, 37, 64, 65, 256, 330])
+@pytest.mark.parametrize("skipped", [0, 1, 3])
+@pytest.mark.parametrize("rows", [1, 1500])
+def test_packing_and_grouping_at_once(monkeypatch, width, skipped, rows):
+    monkeypatch.setattr("gpuctx.kernels.cpu.grouping.FIRST_ROOM", 2)
+    generator = np.random.default_rng(0)
+    patterns = generator.choice(np.uint8([0, 0, 1, 200]), (300, width + skipped))
+    matrix = patterns[generator.integers(0, 300, rows)].view(bool)
+    columns, every = np.delete(np.arange(width + skipped), np.arange(skipped) * 2), np.arange(width)
+    fields, shape = (
+        [Fields(matrix, columns, 0 * every, every, 0 * every + 1)],
+        (rows, -(-width // 64)),
+    )
+    words = portable.pack(fields, shape, HOST)
+    labels, first_rows = portable.group(words)
+    assert_same(cpu.KERNELS.pack_and_group(fields, shape), (words[first_rows], labels, first_rows))
+
+
+def test_frames_are_packed_across_strips(monkeypatch):
+    for name in "CACHED_WORDS", "FEWEST_CALL_ROWS":
+        monkeypatch.setattr(f"gpuctx.kernels.cpu.packing.{name}", 64)
+    columns, zero = np.random.default_rng(0).integers(0, 16, (21, 1000), np.int8), np.zeros(1, int)
+    fields = [
+        Fields(c[:, None], zero, zero, zero + 4 * at, zero + 4) for at, c in enumerate(columns)
+    ]
+    assert_same(*([kernels.pack(fields, (1000, 2), HOST)] for kernels in (cpu.KERNELS, portable)))
 
 
 def test_factorize(tuned):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gpuctx.backend import Array, Place
 from gpuctx.context.columns import Columns
-from gpuctx.context.keys import Keys
+from gpuctx.context.keys import Keys, Unpacked
 from gpuctx.kernels import Kernels
 
 
@@ -38,8 +38,10 @@ class Block:
 
     def keys(self, groups: Sequence[Columns]) -> Keys:
         """Return the counted rows of some columns, packed."""
-        keys = Keys.pack(groups, self.length, self.kernels, self.place)
-        return Keys(keys.names, keys.levels, keys.layout, self.kept(keys.words))
+        return self.packed(Unpacked.encode(groups, self.length, self.kernels))
+
+    def packed(self, rows: Unpacked) -> Keys:
+        return rows.keys(self.kept(rows.packed(self.kernels, self.place).words))
 
     def row_numbers(self, positions: Array) -> Array:
         """Return the numbers in the input of rows, given their positions among those counted."""

@@ -12,7 +12,7 @@ from gpuctx.backend import HOST, Array, Place, namespace, place_of, plain_bools,
 from gpuctx.context.levels import (
     Levels,
     as_numbers,
-    find_levels,
+    levels_of_entries,
     run_of_levels,
     truth_levels,
     unless_identity,
@@ -158,8 +158,11 @@ class ArrowColumn:
     exact: bool = False  # its text needs no tidying
     place: Place = HOST  # where its codes and numbers are sent
     coded: Coded | None = None
-    bits = 64
     is_bool = False
+
+    @property
+    def bits(self) -> int:
+        return 16 if pa.types.is_dictionary(self.values.type) else 64
 
     @property
     def length(self) -> int:
@@ -207,7 +210,9 @@ class ArrowColumn:
                 entries += len(chunk.dictionary)
             starts.append(entries - len(chunk.dictionary))
         dictionaries.append(pa.nulls(min(values.null_count, 1), values.type.value_type))
-        code_of_entry, levels = find_levels(pa.concat_arrays(dictionaries), self.exact)
+        code_of_entry, levels = levels_of_entries(
+            pa.concat_arrays(dictionaries), self.exact, self.nominal, self.ordered
+        )
         code_of_entry = code_of_entry.astype(levels.code_type)
 
         pieces = []
@@ -219,7 +224,6 @@ class ArrowColumn:
             if unless_identity(recode) is not None:
                 indices = pa.array(recode).take(indices)
             pieces.append(indices.to_numpy())
-        levels = replace(levels, nominal=self.nominal, ordered=self.ordered)
         zero = np.zeros(1, np.int64)
         if len(pieces) == 1 and self.place == HOST:  # a categorical's own codes will do
             return Coded(pieces[0][:, None], zero, zero, [levels], zero)

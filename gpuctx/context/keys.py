@@ -43,40 +43,6 @@ class Keys:
     layout: Layout
     words: Array
 
-    @classmethod
-    def pack(cls, groups: Sequence[Columns], rows: int, kernels: Kernels, place: Place) -> "Keys":
-        """Encode and pack a block of rows."""
-        coded, start = [], 0
-        for group in groups:
-            coded += [replace(p, positions=p.positions + start) for p in group.encode(kernels)]
-            start += len(group.names)
-        return cls.of(names_of(groups), coded, rows, kernels, place)
-
-    @classmethod
-    def of(
-        cls,
-        names: tuple[str, ...],
-        coded: Sequence[Coded],
-        rows: int,
-        kernels: Kernels,
-        place: Place,
-    ) -> "Keys":
-        levels = np.empty(len(names), object)
-        for part in coded:
-            levels[part.positions] = np.fromiter(part.levels, object)
-        layout = _layout_for(levels.tolist())
-        fields = [
-            Fields(
-                p.matrix,
-                p.columns,
-                p.bases,
-                layout.offsets[p.positions],
-                layout.widths[p.positions],
-            )
-            for p in coded
-        ]
-        return cls(names, tuple(levels), layout, kernels.pack(fields, (rows, layout.words), place))
-
     def __len__(self) -> int:
         return int(self.words.shape[0])
 
@@ -158,6 +124,44 @@ class Keys:
             word, shift = divmod(int(layout.offsets[start]), WORD_BITS)
             words[word] = words[word] | (bits << shift)
         return xp.stack(words, axis=1)
+
+
+@dataclass(frozen=True)
+class Unpacked:
+    """Rows that are encoded and laid out, and are yet to be packed."""
+
+    names: tuple[str, ...]
+    levels: tuple[Levels, ...]
+    layout: Layout
+    fields: Sequence[Fields]
+    shape: tuple[int, int]  # of the words
+
+    @classmethod
+    def encode(cls, groups: Sequence[Columns], rows: int, kernels: Kernels) -> "Unpacked":
+        coded, start = [], 0
+        for group in groups:
+            coded += [replace(p, positions=p.positions + start) for p in group.encode(kernels)]
+            start += len(group.names)
+        return cls.of(names_of(groups), coded, rows)
+
+    @classmethod
+    def of(cls, names: tuple[str, ...], coded: Sequence[Coded], rows: int) -> "Unpacked":
+        levels = np.empty(len(names), object)
+        for part in coded:
+            levels[part.positions] = np.fromiter(part.levels, object)
+        layout = _layout_for(levels.tolist())
+        offsets, widths = layout.offsets, layout.widths
+        fields = [
+            Fields(p.matrix, p.columns, p.bases, offsets[p.positions], widths[p.positions])
+            for p in coded
+        ]
+        return cls(names, tuple(levels), layout, fields, (rows, layout.words))
+
+    def keys(self, words: Array) -> Keys:
+        return Keys(self.names, self.levels, self.layout, words)
+
+    def packed(self, kernels: Kernels, place: Place) -> Keys:
+        return self.keys(kernels.pack(self.fields, self.shape, place))
 
 
 def _layout_for(levels: Sequence[Levels]) -> Layout:

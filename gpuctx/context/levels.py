@@ -13,6 +13,7 @@ from gpuctx.readers.cells import is_text, tidy_text
 from gpuctx.text import MISSING
 
 ANSWERS = "yes", "no", None
+SHARED_BYTES = 512
 UNITS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -84,6 +85,24 @@ def find_levels(values: pa.Array, exact: bool = False) -> tuple[np.ndarray, Leve
         values = values.cast(pa.large_string())
         values = values if exact else tidy_text(values)
     return _encode(values)
+
+
+def levels_of_entries(
+    entries: pa.Array, exact: bool, nominal: bool, ordered: bool
+) -> tuple[np.ndarray, Levels]:
+    """Do as `find_levels` does for a dictionary. Blocks with the same few labels share levels."""
+    if is_text(entries.type) and entries.nbytes <= SHARED_BYTES:
+        return _shared_levels(tuple(entries.to_pylist()), exact, nominal, ordered)
+    codes, levels = find_levels(entries, exact)
+    return codes, replace(levels, nominal=nominal, ordered=ordered)
+
+
+@functools.lru_cache(maxsize=1024)
+def _shared_levels(
+    entries: tuple[str | None, ...], exact: bool, nominal: bool, ordered: bool
+) -> tuple[np.ndarray, Levels]:
+    codes, levels = find_levels(pa.array(entries, pa.large_string()), exact)
+    return codes, replace(levels, nominal=nominal, ordered=ordered)
 
 
 def _encode(values: pa.Array) -> tuple[np.ndarray, Levels]:

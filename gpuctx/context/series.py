@@ -82,7 +82,8 @@ def _arrow_cells(cells: Any) -> ArrowCells:
         return _from_polars(cells)
     kind = getattr(getattr(cells, "dtype", None), "name", "")
     if kind == "category" or kind.startswith(PANDAS_SPANS):
-        cells = _from_categorical(getattr(cells, "array", cells).astype("category", copy=False))
+        cells = getattr(cells, "array", cells)
+        cells = _from_categorical(cells if kind == "category" else cells.astype("category"))
     elif isinstance(cells, np.ndarray) and cells.dtype.kind == "T":
         cells = cells.astype(object)
     elif isinstance(cells, np.ndarray) and cells.dtype.kind in "mM":
@@ -94,23 +95,26 @@ def _arrow_cells(cells: Any) -> ArrowCells:
 
 
 def _from_polars(series: Any) -> ArrowCells:
-    if (
-        str(series.dtype).startswith("Categorical")
-        and (last := series.to_physical().max()) is not None
-    ):
-        # Its own export takes ten times as long as counting, to drop the categories that only
-        # other series use. That matters only if they are many, or could change how it is read.
-        categories = series.dtype.categories.to_series()[: last + 1].to_arrow()
-        codes = series.to_physical().to_arrow()
-        values = pa.chunked_array([pa.DictionaryArray.from_arrays(codes, categories, safe=False)])
+    if str(series.dtype).startswith("Categorical") and _can_list(series.dtype):
+        # A Categorical's own export takes ten times as long as counting, to drop the categories
+        # of other series. That matters only if they are many, or could change how it is read.
+        categories, codes = series.dtype.categories.to_series(), series.to_physical()
+        if len(categories) > FEW_CATEGORIES:
+            categories = categories[: (codes.max() or 0) + 1]
+        chunk = pa.DictionaryArray.from_arrays(codes.to_arrow(), categories.to_arrow(), safe=False)
         fit = Fit.start(Conventions(), labels=True)
-        fit.glance(values)
-        if last < FEW_CATEGORIES and not fit.kinds:
+        fit.glance(values := pa.chunked_array([chunk]))
+        if len(categories) <= FEW_CATEGORIES and not fit.kinds:
             return ArrowCells(values, categorical=False)
     if str(series.dtype) in ("Int128", "UInt128"):
         series = series.cast(str)
     table = pa.RecordBatchReader.from_stream(series.to_frame()).read_all()
     return ArrowCells.of(table.field(0), table.column(0))
+
+
+def _can_list(categorical: Any) -> bool:
+    """Older releases of Polars cannot list the categories that series share."""
+    return hasattr(getattr(categorical, "categories", None), "to_series")
 
 
 def _chunked(cells: Any) -> pa.ChunkedArray:

@@ -63,20 +63,24 @@ def typed(
     threads = cpu_threads() if any(g.length >= ROWS_WORTH_THREADS for g in text.values()) else 1
 
     def see(name: str) -> dict[str, pa.Array]:
-        fits[name].glance(values := text[name].values)
-        if fits[name].kinds and text[name].ordered:
+        values = text[name].values
+        if text[name].ordered:
             values = occurring(values)
-        elif fits[name].kinds:
+        else:
             text[name] = replace(text[name], values=(values := encoded_if_repeating(values)))
         return dict(list(fits[name].see(values).items())[:1])
 
-    parsed = dict(zip(fits, ordered_map(see, fits, threads), strict=True))
+    for name, fit in fits.items():
+        fit.glance(text[name].values)
+    unsettled = [name for name, fit in fits.items() if fit.kinds]
+    parsed = dict(zip(unsettled, ordered_map(see, unsettled, threads), strict=True))
     found = {name: settled[name] for name in text if name in settled} | readings_of(fits)
 
     def convert(name: str) -> ArrowColumn:
         return converted(text[name], found[name], parsed.pop(name, {}).get(found[name].kind))
 
-    read = dict(zip(text, ordered_map(convert, text, threads), strict=True))
+    changing = [name for name in text if not found[name].changes_nothing]
+    read = text | dict(zip(changing, ordered_map(convert, changing, threads), strict=True))
     return [
         tuple(
             c

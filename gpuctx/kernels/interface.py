@@ -14,6 +14,9 @@ MAX_GROUPED_ROWS = 2**31 - 2  # labels are int32
 Tile: TypeAlias = tuple[Sequence[Array], Array | None]
 """Matrices that stand side by side, and their rows' weights."""
 
+Groups: TypeAlias = tuple[Array, Array, Array]
+"""The distinct packed rows, each row's label, and each label's first row."""
+
 
 @dataclass(frozen=True)
 class Fields:
@@ -72,6 +75,10 @@ class Kernels:
     tally_fields: Callable[[Grouped, np.ndarray, np.ndarray], list[np.ndarray]]
     bitsets: Callable[[Array, np.ndarray, np.ndarray], Array]
     cover: Callable[[Array, np.ndarray, Array, Array], Array]
+    # Packs and groups in one pass, where that is quicker than one after the other.
+    pack_and_group: Callable[[Sequence[Fields], tuple[int, int]], Groups | None] = (
+        lambda fields, shape: None
+    )
     threads: int = 1
     block_rows: int = 2**20
     block_bits: int = 2**30  # of encoded cells in a block

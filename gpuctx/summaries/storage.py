@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from gpuctx.backend import HOST, to_host
 from gpuctx.context.columns import Coded
-from gpuctx.context.keys import Keys
+from gpuctx.context.keys import Keys, Unpacked
 from gpuctx.context.levels import Levels, find_levels
 from gpuctx.errors import InputError
 from gpuctx.files import replacing
@@ -165,7 +165,7 @@ def tally_from(table: pa.Table, facts: Mapping[str, Any]) -> tuple[Tally, pa.Arr
             Coded.single(*_coded(table[name], facts["levels"][name]), at)
             for at, name in enumerate(names)
         ]
-        return Keys.of(tuple(names), coded, len(table), kernels, HOST).distinct(kernels)
+        return Unpacked.of(tuple(names), coded, len(table)).packed(kernels, HOST).distinct(kernels)
 
     classes, labels, firsts = distinct(facts["attributes"])
     joint, decided, _ = distinct(facts["decisions"])

@@ -9,7 +9,7 @@ import numpy as np
 from gpuctx.backend import Array, Place, place_of, to_host
 from gpuctx.context.block import Block
 from gpuctx.context.compact import PackedColumns
-from gpuctx.context.keys import Keys, concatenate
+from gpuctx.context.keys import Keys, Unpacked, concatenate
 from gpuctx.context.outcomes import check_decisions, joint_values
 from gpuctx.context.weights import check_total
 from gpuctx.summaries.indicator import Indicator, check_count_cells, column_sums
@@ -69,8 +69,12 @@ def _classes(block: Block, will_merge: bool) -> tuple[Keys, Array, Array, bool]:
         labels, first_rows = block.kernels.group(block.kept(words))
         chosen = block.source.put(block.row_numbers(first_rows) - block.start)
         few = replace(only, matrix=block.source.xp.take(only.matrix, chosen, axis=0))
-        return Keys.pack([few], few.length, block.kernels, place), labels, first_rows, True
-    keys = block.keys(block.attributes)
+        keys = Unpacked.encode([few], few.length, block.kernels).packed(block.kernels, place)
+        return keys, labels, first_rows, True
+    rows = Unpacked.encode(block.attributes, block.length, block.kernels)
+    if block.counted is None and (found := block.kernels.pack_and_group(rows.fields, rows.shape)):
+        return rows.keys(found[0]), *found[1:], True
+    keys = block.packed(rows)
     if will_merge and _hardly_repeats(keys, block):
         # Grouping would shrink nothing, and the merge must do it again anyway.
         first_rows = place.arange(len(keys))

@@ -5,7 +5,7 @@ from gpuctx.kernels.cpu.counting import sum_rows, tally
 from gpuctx.kernels.cpu.covering import bitsets, cover
 from gpuctx.kernels.cpu.entropy import entropies
 from gpuctx.kernels.cpu.fields import tally_fields
-from gpuctx.kernels.cpu.grouping import factorize, group
+from gpuctx.kernels.cpu.grouping import factorize, group, pack_and_group
 from gpuctx.kernels.cpu.packing import pack, ranges
 from gpuctx.kernels.cpu.products import bit_gram, gram
 from gpuctx.kernels.interface import Kernels
@@ -13,8 +13,9 @@ from gpuctx.kernels.interface import Kernels
 KERNELS = Kernels(
     "cpu", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram, entropies,
     tally_fields, bitsets, cover,
+    pack_and_group=pack_and_group,
     threads=cpu_threads(),
-    block_rows=2**21,
+    block_rows=2**23,
     float_tile_cells=2**18,
     bit_tile_cells=2**24,
 )  # fmt: skip

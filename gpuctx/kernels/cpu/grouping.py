@@ -1,29 +1,50 @@
 """Grouping packed rows: in one hash table or, when they are many, in buckets that fit the cache."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from gpuctx.backend import Array, cpu_threads
 from gpuctx.kernels.cpu.compiler import kernel, read_only
 from gpuctx.kernels.cpu.hashing import group_in_one_table, hash_row
-from gpuctx.kernels.interface import factorize_by_bits
+from gpuctx.kernels.cpu.packing import Flags, flags_of
+from gpuctx.kernels.interface import Fields, Groups, factorize_by_bits
 from gpuctx.kernels.threads import ordered_map
 
 FIRST_ROOM = 2**12
-SPLIT_FROM_ROWS = 2**21 + 1  # more than a block, so these are classes being merged
+MOST_CACHED_CLASSES = 2**18
+SPLIT_FROM_ROWS = 2**20
 BUCKET_ROWS = 2**16
 MOST_BUCKETS = 256
 
 
+def pack_and_group(fields: Sequence[Fields], shape: tuple[int, int]) -> Groups | None:
+    flags = flags_of(fields[0]) if len(fields) == 1 else None
+    found = flags and _in_cache(flags, shape)
+    return found and (found[0].copy(), *found[1:])  # lest the table's spare room stay with them
+
+
 def group(words: Array) -> tuple[Array, Array]:
-    if len(words) < SPLIT_FROM_ROWS:
-        return group_in_one_table(words, FIRST_ROOM)
+    found = _in_cache(words, words.shape)
+    return found[1:] if found else _by_buckets(words)
+
+
+def _in_cache(rows: Array | Flags, shape: tuple[int, int]) -> Groups | None:
+    most = MOST_CACHED_CLASSES if shape[0] >= SPLIT_FROM_ROWS else math.inf
+    return group_in_one_table(rows, shape, FIRST_ROOM, most)
+
+
+def _by_buckets(words: Array) -> tuple[Array, Array]:
     rows, threads = len(words), cpu_threads()
     sorted_words, origins, edges = _split(read_only(words), threads)
     earlier = np.full(rows, -1, np.int32)
 
     def find_repeats(bucket: int) -> int:
         span = slice(edges[bucket], edges[bucket + 1])
-        labels, first_rows = group_in_one_table(sorted_words[span], BUCKET_ROWS * 2)
+        found = group_in_one_table(own := sorted_words[span], own.shape, BUCKET_ROWS * 2)
+        assert found is not None
+        _, labels, first_rows = found
         if len(first_rows) < len(labels):
             _link(labels, first_rows, origins[span], earlier)
         return len(first_rows)
@@ -101,4 +122,4 @@ def _number(earlier: Array, first_rows: Array) -> None:
 
 
 def factorize(values: Array) -> tuple[Array, Array]:
-    return factorize_by_bits(values, lambda words: group_in_one_table(words, FIRST_ROOM), np)
+    return factorize_by_bits(values, group, np)

@@ -1,34 +1,46 @@
 """Grouping packed rows in one hash table."""
 
+import math
+
 import numpy as np
 
 from gpuctx.backend import Array
-from gpuctx.kernels.cpu.compiler import inlined, kernel, read_only
+from gpuctx.kernels.cpu.compiler import inlined, kernel, prefetch, read_only
+from gpuctx.kernels.cpu.packing import Flags, pack_flags
+from gpuctx.kernels.interface import Groups
 
-BATCH = 256
+BATCH = 512
 GROWTH = 8
 SLOTS_PER_CLASS = 4
+LINE_BYTES = 64
+MOST_FETCHED_BYTES = 1024  # of each row, so that a batch stays in cache
 
 
-def group_in_one_table(words: Array, room: int) -> tuple[Array, Array]:
-    """Group with room for so many classes at first. The table grows as it must."""
-    rows, width = words.shape
-    flat = read_only(words).reshape(-1)
-    labels = np.empty(rows, np.int32)
+def group_in_one_table(
+    rows: Array | Flags, shape: tuple[int, int], room: int, most: float = math.inf
+) -> Groups | None:
+    """Group words, or flags that are packed a batch at a time.
+
+    The table starts with room for so many classes. None means that it would grow past `most`.
+    """
+    length, width = shape
+    given = (None, rows) if isinstance(rows, tuple) else (read_only(rows).reshape(-1), None)
+    labels = np.empty(length, np.int32)
     # Keys are numbered from 1, so that 0 can mean an empty slot.
     keys, first_rows = np.zeros(width, np.uint64), np.empty(0, np.int64)
     done = classes = 0
-    while done < rows:
-        room = min(room, classes + rows - done)
+    while done < length:
+        if (room := min(room, classes + length - done)) > most:
+            return None
         bits = (SLOTS_PER_CLASS * room - 1).bit_length() - (room > 2**19)
         keys = _grown(keys, (classes + 1) * width, (room + 1) * width)
         first_rows = _grown(first_rows, classes, room)
         table = np.zeros(1 << bits, np.uint32)
         state = done, classes, table, bits, keys, first_rows, labels
-        done, classes = _label(flat, *compiled_width(width), *state)
+        done, classes = _label(*given, *compiled_width(width), *state)
         nearly_all_new = classes > 2**14 and classes > 0.97 * done
-        room = rows if nearly_all_new else room * GROWTH
-    return labels, first_rows[:classes]
+        room = length if nearly_all_new else room * GROWTH
+    return keys.reshape(-1, width)[1 : classes + 1], labels, first_rows[:classes]
 
 
 def _grown(array: Array, used: int, size: int) -> Array:
@@ -61,7 +73,7 @@ def _differ(words: Array, row: int, keys: Array, key: int, width: int) -> Array:
 
 @kernel
 def _label(
-    words: Array, fixed: tuple[int, ...], any_width: int | None,
+    words: Array | None, flags: Flags | None, fixed: tuple[int, ...], any_width: int | None,
     done: int, classes: int, table: Array, bits: int,
     keys: Array, first_rows: Array, labels: Array,
 ) -> tuple[int, int]:  # fmt: skip
@@ -80,18 +92,28 @@ def _label(
 
     slots, tags = np.empty(BATCH, np.uint64), np.empty(BATCH, np.uint32)
     misses = np.empty(BATCH, np.int64)
+    packed = np.empty((BATCH, width), np.uint64)
     for top in range(done, labels.size, BATCH):
-        batch, found = words[top * width :], labels[top : top + BATCH]
+        found = labels[top : top + BATCH]
+        if words is not None:
+            batch = words[top * width :]
+        if flags is not None:
+            flat, row_step, runs = flags
+            packed[:] = 0
+            pack_flags(flat, row_step, runs, top, packed[: found.size])
+            batch, fetched = packed.reshape(-1), min(runs[-1, 0] + runs[-1, 1], MOST_FETCHED_BYTES)
         # These loops try each row's first slot. None branches on the data, so the cache misses
         # of the whole batch overlap.
         for j in range(found.size):
             mixed = hash_row(batch, j, width)
             slots[j], tags[j] = mixed >> shift, np.uint32(mixed) & ~number_mask
         for j in range(found.size):
-            key = table[slots[j]] ^ tags[j]
-            found[j] = (key if key <= number_mask else 0) - 1
+            found[j] = (table[slots[j]] & number_mask) - 1
         missed = 0
         for j in range(found.size):
+            if flags is not None:  # the next batch arrives while this one is compared
+                for line in range(0, LINE_BYTES if width == 1 else fetched, LINE_BYTES):
+                    prefetch(flat, (top + BATCH + j) * row_step + line)
             misses[np.uint64(missed)] = j
             missed += _differ(batch, j, keys, found[j] + 1, width) | (found[j] < 0)
 

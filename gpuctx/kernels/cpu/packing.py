@@ -1,7 +1,9 @@
 """Finding columns' ranges and packing their codes into words."""
 
 import collections
+import itertools
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +12,12 @@ from gpuctx.kernels.cpu.compiler import inlined, kernel, nonzero_bytes, read_onl
 from gpuctx.kernels.interface import WORD_BITS, Fields, flatten
 
 STRIP_ROWS = 2048  # of one column at a time, so that the words being built stay in cache
+CACHED_WORDS = 2**16
+FEWEST_CALL_ROWS = 2**14
 LANES = 256  # short rows are read several at a time, to fill vector registers
+
+Flags: TypeAlias = tuple[Array, int, Array]
+"""Bytes, the step from row to row, and each run's first column, length, word and shift."""
 
 
 def ranges(matrix: Array) -> tuple[Array, Array, Array]:
@@ -57,40 +64,61 @@ def pack_into(words: Array, fields: Sequence[Fields]) -> Array:
         if part.matrix.shape[1] == 1 and part.matrix.flags.c_contiguous and len(fields) > 2:
             lone[part.matrix.dtype, int(part.offsets[0]) // WORD_BITS].append(part)
             continue
-        flat, row_step, column_step = flatten(part.matrix, np)
-        by_row = len(part.columns) > 1 and row_step >= column_step
-        if by_row and column_step == 1 and part.are_flags:
-            word_of, shifts = np.divmod(part.offsets, WORD_BITS)
-            breaks = (np.diff(part.columns) != 1) | (np.diff(part.offsets) != 1) | (shifts[1:] == 0)
-            starts = np.flatnonzero(np.concatenate([[True], breaks]))
-            lengths = np.diff(starts, append=len(shifts))
-            runs = np.column_stack([part.columns[starts], lengths, word_of[starts], shifts[starts]])
-            _pack_flags(read_only(flat.view(np.uint8)), row_step, runs, words)
+        if flags := flags_of(part):
+            pack_flags(*flags, 0, words)
         else:
-            fill = _pack_rows if by_row else _pack_columns
+            flat, row_step, column_step = flatten(part.matrix, np)
+            fill = (
+                _pack_rows if len(part.columns) > 1 and row_step >= column_step else _pack_columns
+            )
             fill(read_only(flat), row_step, *part.plan(column_step), words)
+    fours = []
     for (_, word), parts in lone.items():  # a dataframe's columns, which would each take a pass
         for start in range(0, len(parts), 4):
             four = (parts[start : start + 4] * 4)[:4]  # to pack a column twice does no harm
-            cells = (read_only(flatten(part.matrix, np)[0]) for part in four)
+            cells = [read_only(flatten(part.matrix, np)[0]) for part in four]
             plan = [(p.bases[0], (1 << p.widths[0]) - 1, p.offsets[0] % WORD_BITS) for p in four]
-            _pack_four(*cells, np.array(plan), words.reshape(-1)[word:], words.shape[1])
+            fours.append((*cells, np.array(plan), word))
+    step = max(CACHED_WORDS // words.shape[1], FEWEST_CALL_ROWS)
+    for top, arguments in itertools.product(range(0, len(words), step), fours):
+        _pack_four(*arguments, top, words[top : top + step])
     return words
 
 
+def flags_of(part: Fields) -> Flags | None:
+    """Return the fields as flags, if they are bytes that stand side by side in each row."""
+    between_rows, between_columns = part.matrix.strides
+    if not (len(part.columns) > 1 and between_rows >= between_columns == 1 and part.are_flags):
+        return None
+    flat, row_step, _ = flatten(part.matrix, np)
+    word_of, shifts = np.divmod(part.offsets, WORD_BITS)
+    breaks = (np.diff(part.columns) != 1) | (np.diff(part.offsets) != 1) | (shifts[1:] == 0)
+    starts = np.flatnonzero(np.concatenate([[True], breaks]))
+    lengths = np.diff(starts, append=len(shifts))
+    runs = np.column_stack([part.columns[starts], lengths, word_of[starts], shifts[starts]])
+    return read_only(flat.view(np.uint8)), row_step, runs
+
+
 @kernel
-def _pack_flags(flat: Array, row_step: int, runs: Array, words: Array) -> None:
-    """Pack runs of up to 64 neighbouring bytes, each with one vector comparison."""
-    for i in range(words.shape[0]):
-        for run in range(runs.shape[0]):
-            start, length = i * row_step + runs[run, 0], runs[run, 1]
+def pack_flags(flat: Array, row_step: int, runs: Array, top: int, words: Array) -> None:
+    """Pack the rows from `top` on: each run of up to 64 bytes with one vector comparison."""
+    first, ones = 0, ~np.uint64(0)
+    if len(runs) == 1 and words.shape[1] == 1:  # spelled out, since the loops would cost more
+        start, out = top * row_step + runs[0, 0], words.reshape(-1)
+        mask, shift = ones >> np.uint64(WORD_BITS - runs[0, 1]), np.uint64(runs[0, 3])
+        first = max(0, min(len(words), (flat.size - WORD_BITS - start) // row_step + 1))
+        for i in range(first):
+            out[i] |= (nonzero_bytes(flat, start + i * row_step) & mask) << shift
+    for i in range(first, len(words)):
+        for run in range(len(runs)):
+            start, length = (top + i) * row_step + runs[run, 0], runs[run, 1]
             if start + WORD_BITS <= flat.size:
-                bits = nonzero_bytes(flat, start) & (~np.uint64(0) >> np.uint64(WORD_BITS - length))
+                bits = nonzero_bytes(flat, start) & (ones >> np.uint64(WORD_BITS - length))
             else:
                 bits = np.uint64(0)
                 for k in range(length):
                     bits |= np.uint64(flat[start + k] != 0) << np.uint64(k)
-            words[i, np.uint64(runs[run, 2])] |= bits << np.uint64(runs[run, 3])
+            words[np.uint64(i), np.uint64(runs[run, 2])] |= bits << np.uint64(runs[run, 3])
 
 
 @inlined
@@ -102,10 +130,12 @@ def _field(value: Array, base: Array, limit: Array, shift: Array) -> Array:
 
 @kernel
 def _pack_four(
-    a: Array, b: Array, c: Array, d: Array, plan: Array, words: Array, step: int
+    a: Array, b: Array, c: Array, d: Array, plan: Array, word: int, top: int, rows: Array
 ) -> None:
+    words, step = rows.reshape(-1)[word:], rows.shape[1]
+    a, b, c, d = a[top:], b[top:], c[top:], d[top:]
     (a0, a1, a2), (b0, b1, b2), (c0, c1, c2), (d0, d1, d2) = plan[0], plan[1], plan[2], plan[3]
-    for i in range(a.size):
+    for i in range(len(rows)):
         bits = _field(a[i], a0, a1, a2) | _field(b[i], b0, b1, b2)
         bits |= _field(c[i], c0, c1, c2) | _field(d[i], d0, d1, d2)
         if step == 1:  # spelled out so that it is vectorised
