@@ -27,7 +27,8 @@ from gpuctx.summaries.panels import (
 
 SAMPLED_ROWS = 15
 MOST_BIT_OBJECTS = 2**31
-FEWEST_TILE_ROWS = {"float": 2**11, "bit": 2**14}  # so that a tile's work outweighs its result
+# So that a tile's work outweighs its result. With a power of two, BLAS's panels clash in the cache.
+FEWEST_TILE_ROWS = {"float": 2000, "bit": 2**14}
 
 
 @dataclass(frozen=True)

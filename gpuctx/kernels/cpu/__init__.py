@@ -16,6 +16,6 @@ KERNELS = Kernels(
     pack_and_group=pack_and_group,
     threads=cpu_threads(),
     block_rows=2**23,
-    float_tile_cells=2**18,
+    float_tile_cells=250_000,
     bit_tile_cells=2**24,
 )  # fmt: skip
