@@ -1,8 +1,10 @@
 """What a set of attributes must tell apart to lose nothing: an exact test on integers."""
 
+import itertools
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,14 @@ import pyarrow.compute as pc
 from gpuctx.backend import HOST, Array, to_host
 from gpuctx.errors import listing
 from gpuctx.kernels import choose
+from gpuctx.kernels.threads import ordered_map
 from gpuctx.selection.grouping import Grouping
 from gpuctx.summaries.partition import Partition, partition
 
 NEARLY_EVERY_ROW = 0.9
 MANY_LEVELS = 10
+FIRST_RUNS = 4
+ROWS_WORTH_THREADS = 2**16
 
 
 def classes_of(context: Any, attributes: str | Sequence[str] | None = None) -> Partition:
@@ -89,13 +94,21 @@ class Discerning:
 
     def indispensable(self, columns: Sequence[int]) -> list[int]:
         """Return those of the columns, which lose nothing, that cannot each be done without."""
-        found, doubtful = [], [range(len(columns))] if columns else []
-        while doubtful:  # whole runs are tried first, since most columns of a wide table can go
-            run = doubtful.pop()
-            if self.is_kept_by([*columns[: run.start], *columns[run.stop :]]):
-                continue
+
+        def among(test: Discerning, run: range) -> list[int]:
+            """Whole runs are tried first: most columns of a wide table can go, and otherwise the
+            rest of the columns leave few rows in doubt."""
+            rows = test.rows.by([*columns[: run.start], *columns[run.stop :]])
+            if not rows.place.xp.any(rows.strays(marks := test.marks(rows))):
+                return []
             if len(run) == 1:
-                found.append(columns[run.start])
-            else:
-                doubtful += [run[len(run) // 2 :], run[: len(run) // 2]]
-        return found
+                return [columns[run.start]]
+            if 2 * (mixed := rows.mixed(marks)).shape[0] < len(rows):
+                test = Discerning(rows.take(mixed), self.class_marks)
+            return among(test, run[: len(run) // 2]) + among(test, run[len(run) // 2 :])
+
+        edges = sorted({len(columns) * at // FIRST_RUNS for at in range(FIRST_RUNS + 1)})
+        runs = itertools.starmap(range, itertools.pairwise(edges))
+        worth = len(self.rows) >= ROWS_WORTH_THREADS and not self.rows.place.is_cuda
+        found = ordered_map(partial(among, self), runs, self.rows.kernels.threads if worth else 1)
+        return list(itertools.chain.from_iterable(found))

@@ -8,7 +8,6 @@ from typing import Any
 
 from gpuctx.backend import to_host
 from gpuctx.errors import InputError
-from gpuctx.kernels.threads import ordered_map
 from gpuctx.roughsets.discerning import Discerning, classes_of
 from gpuctx.selection.grouping import Grouping
 from gpuctx.selection.pairs import best_pair
@@ -19,7 +18,6 @@ MEASURES = "dependency", "entropy"
 FEWEST_ROWS_FOR_PAIRS = 4  # in the average group
 ROWS_FOR_EACH_STEP = 100  # that its overhead is worth
 SAMPLED_ROWS = 2**14
-ROWS_WORTH_THREADS = 2**16
 
 
 def reduct(context: Any, *, measure: str = "dependency", epsilon: float = 0.0) -> tuple[str, ...]:
@@ -49,16 +47,12 @@ def reduct_of(
             chosen += step
             if suffices and suffices(chosen):
                 break
-    suffices = suffices or test.narrowed(chosen).is_kept_by
-
-    def can_go(column: int) -> bool:
-        return suffices([other for other in chosen if other != column])
-
-    # What cannot go now cannot go once others have, so only the rest need a second look.
-    threads = test.rows.kernels.threads if len(test.rows) >= ROWS_WORTH_THREADS else 1
-    spare = list(ordered_map(can_go, chosen, 1 if classes.place.is_cuda else threads))
-    for column in [column for column, free in zip(chosen, spare, strict=True) if free][::-1]:
-        if can_go(column):
+    needed = []  # what cannot go now cannot go once others have
+    if suffices is None:
+        test = test.narrowed(chosen)
+        suffices, needed = test.is_kept_by, test.indispensable(chosen)
+    for column in chosen[::-1]:
+        if column not in needed and suffices([other for other in chosen if other != column]):
             chosen.remove(column)
     return tuple(classes.attributes[column] for column in sorted(chosen))
 

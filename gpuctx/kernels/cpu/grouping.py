@@ -14,7 +14,8 @@ from gpuctx.kernels.threads import ordered_map
 
 FIRST_ROOM = 2**12
 MOST_CACHED_CLASSES = 2**18
-SPLIT_FROM_ROWS = 2**20
+MOST_SLOTS = 2**22
+SPLIT_FROM_ROWS = 2**19
 BUCKET_ROWS = 2**16
 MOST_BUCKETS = 256
 
@@ -26,8 +27,30 @@ def pack_and_group(fields: Sequence[Fields], shape: tuple[int, int]) -> Groups |
 
 
 def group(words: Array) -> tuple[Array, Array]:
+    most = min(4 * len(words), MOST_SLOTS) if words.shape[1] == 1 else 0
+    if words[:64].max(initial=0) < most and (top := int(words.max())) < most:
+        return _by_value(read_only(words[:, 0]), top + 1)
     found = _in_cache(words, words.shape)
     return found[1:] if found else _by_buckets(words)
+
+
+def _by_value(values: Array, size: int) -> tuple[Array, Array]:
+    """Small numbers need no hash: each has its own slot."""
+    labels, first_rows = np.empty(len(values), np.int32), np.empty(min(size, len(values)), np.int64)
+    return labels, first_rows[
+        : _label_by_value(values, np.full(size, -1, np.int32), labels, first_rows)
+    ]
+
+
+@kernel
+def _label_by_value(values: Array, slots: Array, labels: Array, first_rows: Array) -> int:
+    classes = 0
+    for i in range(values.size):
+        if slots[values[i]] < 0:
+            slots[values[i]], first_rows[np.uint64(classes)] = classes, i
+            classes += 1
+        labels[i] = slots[values[i]]
+    return classes
 
 
 def _in_cache(rows: Array | Flags, shape: tuple[int, int]) -> Groups | None:
