@@ -151,6 +151,14 @@ def test_frames_are_packed_across_strips(monkeypatch):
     assert_same(*([kernels.pack(fields, (1000, 2), HOST)] for kernels in (cpu.KERNELS, portable)))
 
 
+@pytest.mark.parametrize("top", [1, 900, 3999, 4001])
+def test_group_small_numbers(tuned, top):
+    kernels, place = tuned
+    words = np.random.default_rng(0).integers(0, min(top, 900), (1000, 1), np.uint64)
+    words[-1] = top
+    assert_same(kernels.group(place.put(words)), portable.group(words))
+
+
 def test_factorize(tuned):
     kernels, place = tuned
     for values in np.array([0.5, np.nan, -0.0, 0.5, -np.nan, 0.0], "f4"), np.array([-1, 2**62, -1]):

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -285,3 +286,22 @@ def test_duckdb_agrees_on_a_real_table(shared):
 )
 def test_known_numbers_of_classes(shared, name, decision, options, classes):
     assert len(gx.partition(gx.read(shared(f"tables/{name}"), decision, **options))) == classes
+
+
+def test_many_levels_merge_as_few_do(monkeypatch, block_rows):
+    whole = np.random.default_rng(0).integers(-9, 9, (4, 400))
+    data = {
+        "real": np.where(whole[0] == 3, np.nan, whole[0] * -0.5),
+        "single": (whole[1] / 3).astype(np.float32),
+        "large": pa.array(whole[2] << 55, mask=whole[2] == 1),
+        "day": pa.array(whole[3].astype("datetime64[D]"), mask=whole[3] == 2),
+    }
+
+    def results():
+        context = gx.Context(data, whole[0] + whole[1] > 0)
+        return gx.evidence(context).to_arrow()["condition"], gx.analyze(context).to_json()
+
+    block_rows(50)
+    expected = results()
+    monkeypatch.setattr("gpuctx.context.levels.MANY_VALUES", 2)
+    assert results() == expected

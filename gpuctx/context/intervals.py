@@ -8,8 +8,9 @@ import pyarrow as pa
 
 from gpuctx.context.columns import ArrowColumn, Columns, CutColumn, interval_codes
 from gpuctx.context.keys import Keys
-from gpuctx.context.levels import Levels, as_numbers
+from gpuctx.context.levels import Levels, as_numbers, threads_for
 from gpuctx.errors import InputError
+from gpuctx.kernels.threads import ordered_map
 from gpuctx.text import label
 
 
@@ -29,12 +30,15 @@ def cut_columns(
 
 def cut_keys(keys: Keys, cuts: Mapping[str, Sequence[float]]) -> Keys:
     """Return keys with some columns cut. Keys that differed may then be equal."""
-    changes = {}
-    for column, (name, levels) in enumerate(zip(keys.names, keys.levels, strict=True)):
-        if name in cuts:
-            intervals = _intervals(name, levels.nominal, levels.values.type, cuts[name])
-            changes[column] = intervals, intervals_of(levels, intervals)
-    return keys.recoded(changes)
+
+    def change(column: int) -> tuple[Levels, np.ndarray]:
+        name, levels = keys.names[column], keys.levels[column]
+        intervals = _intervals(name, levels.nominal, levels.values.type, cuts[name])
+        return intervals, intervals_of(levels, intervals)
+
+    columns = [column for column, name in enumerate(keys.names) if name in cuts]
+    changes = ordered_map(change, columns, threads_for(keys.levels))
+    return keys.recoded(dict(zip(columns, changes, strict=True)))
 
 
 def intervals_of(levels: Levels, intervals: Levels) -> np.ndarray:

@@ -1,19 +1,22 @@
 """The distinct values of a column. A value's code is its position among them."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpuctx.backend import HOST, cpu_threads
 from gpuctx.errors import InputError
+from gpuctx.kernels import choose
 from gpuctx.readers.cells import is_text, tidy_text
 from gpuctx.text import MISSING
 
 ANSWERS = "yes", "no", None
 SHARED_BYTES = 512
+MANY_VALUES = 2**17
 UNITS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -75,6 +78,11 @@ def run_of_levels(low: int, high: int, dtype: np.dtype, nominal: bool) -> Levels
     return Levels(pa.array(np.arange(low, high + 1).astype(dtype)), nominal)
 
 
+def threads_for(levels: Iterable[Levels]) -> int:
+    """Return how many threads are worth using on so many levels, a column for each."""
+    return cpu_threads() if any(len(own) >= MANY_VALUES for own in levels) else 1
+
+
 def find_levels(values: pa.Array, exact: bool = False) -> tuple[np.ndarray, Levels]:
     """Return the code of each value, and the levels. NaN is missing, and -0.0 is 0.0."""
     if pa.types.is_floating(values.type):
@@ -106,6 +114,15 @@ def _shared_levels(
 
 
 def _encode(values: pa.Array) -> tuple[np.ndarray, Levels]:
+    many = len(values) - values.null_count >= MANY_VALUES and pa.types.is_primitive(values.type)
+    if many and (width := values.type.bit_width) in (32, 64):
+        # Arrow's table would outgrow the cache, and take ten times as long.
+        bits = values.view(pa.uint64() if width == 64 else pa.uint32()).fill_null(0).to_numpy()
+        words = bits.astype(np.uint64, copy=False)[:, None]
+        if values.null_count:
+            words = np.column_stack([words, values.is_null().to_numpy(zero_copy_only=False)])
+        codes, firsts = choose(HOST, *words.shape).group(words)
+        return codes, Levels(values if len(firsts) == len(values) else values.take(firsts))
     encoded = values.dictionary_encode(null_encoding="encode")
     return encoded.indices.to_numpy(), Levels(encoded.dictionary)
 

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from gpuctx.kernels.threads import by_slices
 from gpuctx.selection.scores import TIE, earliest_best
 
 
@@ -56,10 +57,16 @@ def _accepted_split(
     whole = running[:, stop] - running[:, start]
     if stop - start < 2 or np.count_nonzero(whole) < 2:
         return []
-    below, before = running[:, start + 1 : stop] - running[:, start, None], float(_entropy(whole))
-    gains = before - _entropy(below) - _entropy(whole[:, None] - below)
+    ends, before = running[:, start + 1 : stop], float(_entropy(whole))
+
+    def gains_at(gaps: slice) -> np.ndarray:
+        below = ends[:, gaps] - running[:, start, None]
+        return np.asarray(before - _entropy(below) - _entropy(whole[:, None] - below))
+
+    gains = by_slices(gains_at, ends.T[:, :1])
     best = earliest_best(gains, TIE * before)
-    parts = np.column_stack([whole, below[:, best], whole - below[:, best]])
+    below = ends[:, best] - running[:, start]
+    parts = np.column_stack([whole, below, whole - below])
     kinds = np.count_nonzero(parts, axis=0)
     spread = (kinds * _entropy(parts) / parts.sum(axis=0)) @ [1, -1, -1]
     cost = math.log(whole.sum() - 1) + math.log(3 ** int(kinds[0]) - 2) - spread

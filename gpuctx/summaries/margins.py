@@ -8,8 +8,9 @@ import pyarrow as pa
 
 from gpuctx.backend import Array, place_of, to_host
 from gpuctx.context.keys import Keys
-from gpuctx.context.levels import Levels
+from gpuctx.context.levels import Levels, threads_for
 from gpuctx.kernels import WORD_BITS
+from gpuctx.kernels.threads import ordered_map
 from gpuctx.summaries.indicator import Indicator, row_sums
 from gpuctx.summaries.tally import Tally
 from gpuctx.table import objects
@@ -32,18 +33,27 @@ class Margins:
     def of(cls, tally: Tally) -> "Margins":
         place, levels = place_of(tally.counts), tally.classes.levels
         xp = place.xp
+        bound = place.binding()
+
+        def occurring(column: tuple[Levels, Array]) -> tuple[np.ndarray, Array]:
+            with bound():
+                shown = column[0].in_order(np.flatnonzero(to_host(row_sums(column[1]) > 0)))
+                return shown, xp.take(column[1].T, place.put(shown), axis=1).T
+
+        columns = zip(levels, _counts_by_level(tally.classes, tally.counts), strict=True)
         attributes, codes, counts = [np.zeros(0, int)], [np.zeros(0, int)], [tally.counts[:0, :]]
-        for column, found in enumerate(_counts_by_level(tally.classes, tally.counts)):
-            shown = levels[column].in_order(np.flatnonzero(to_host(row_sums(found) > 0)))
+        for column, (shown, found) in enumerate(
+            ordered_map(occurring, columns, threads_for(levels))
+        ):
             attributes.append(np.full(len(shown), column))
             codes.append(shown)
-            counts.append(xp.take(found, place.put(shown), axis=0))
+            counts.append(found)
         return cls(
             tally.classes.names,
             levels,
             np.concatenate(attributes),
             np.concatenate(codes),
-            xp.concat(counts),
+            xp.concat([found.T for found in counts], axis=1).T,
         )
 
     @classmethod
