@@ -84,8 +84,7 @@ class Survey:
 
 def surveys(source: Partition | Margins) -> Iterator[Survey]:
     margins = source if isinstance(source, Margins) else source.margins
-    counts = to_host(margins.counts)
-    edges = np.searchsorted(margins.attributes, np.arange(len(margins.names) + 1))
-    for at, name in enumerate(margins.names):
-        span = slice(edges[at], edges[at + 1])
-        yield Survey(name, margins.levels[at], margins.codes[span], counts[span])
+    for name, levels, (codes, counts) in zip(
+        margins.names, margins.levels, margins.columns, strict=True
+    ):
+        yield Survey(name, levels, codes, to_host(counts))

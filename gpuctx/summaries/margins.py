@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,7 @@ from gpuctx.summaries.tally import Tally
 from gpuctx.table import objects
 
 BUNDLE_BITS = 12
-BUNDLE_FROM_CLASSES = 2**16
+BUNDLE_FROM_CLASSES = 2**13
 
 
 @dataclass(frozen=True)
@@ -25,48 +26,45 @@ class Margins:
 
     names: tuple[str, ...]
     levels: tuple[Levels, ...]  # of each attribute
-    attributes: np.ndarray
-    codes: np.ndarray
-    counts: Array  # entries × combinations of decisions
+    columns: Sequence[tuple[np.ndarray, Array]]  # the codes and counts of each
+    no_counts: Array  # for no entry
 
     @classmethod
     def of(cls, tally: Tally) -> "Margins":
-        place, levels = place_of(tally.counts), tally.classes.levels
-        xp = place.xp
+        place, keys = place_of(tally.counts), tally.classes
         bound = place.binding()
 
         def occurring(column: tuple[Levels, Array]) -> tuple[np.ndarray, Array]:
+            levels, counts = column
             with bound():
-                shown = column[0].in_order(np.flatnonzero(to_host(row_sums(column[1]) > 0)))
-                return shown, xp.take(column[1].T, place.put(shown), axis=1).T
+                shown = levels.in_order(np.flatnonzero(to_host(row_sums(counts) > 0)))
+                return shown, place.xp.take(counts.T, place.put(shown), axis=1).T
 
-        columns = zip(levels, _counts_by_level(tally.classes, tally.counts), strict=True)
-        attributes, codes, counts = [np.zeros(0, int)], [np.zeros(0, int)], [tally.counts[:0, :]]
-        for column, (shown, found) in enumerate(
-            ordered_map(occurring, columns, threads_for(levels))
-        ):
-            attributes.append(np.full(len(shown), column))
-            codes.append(shown)
-            counts.append(found)
-        return cls(
-            tally.classes.names,
-            levels,
-            np.concatenate(attributes),
-            np.concatenate(codes),
-            xp.concat([found.T for found in counts], axis=1).T,
-        )
+        by_level = zip(keys.levels, _counts_by_level(keys, tally.counts), strict=True)
+        columns = list(ordered_map(occurring, by_level, threads_for(keys.levels)))
+        return cls(keys.names, keys.levels, columns, tally.counts[:0, :])
 
     @classmethod
     def joined(cls, singles: Sequence["Margins"]) -> "Margins":
         """Join those of one attribute each, whose decisions are in the same order."""
-        place = place_of(singles[0].counts)
-        return cls(
-            tuple(one.names[0] for one in singles),
-            tuple(one.levels[0] for one in singles),
-            np.repeat(np.arange(len(singles)), [len(one.codes) for one in singles]),
-            np.concatenate([one.codes for one in singles]),
-            place.xp.concat([one.counts for one in singles]),
-        )
+        parts = ((one.names[0], one.levels[0], one.columns[0]) for one in singles)
+        names, levels, columns = zip(*parts, strict=True)
+        return cls(names, levels, columns, singles[0].no_counts)
+
+    @cached_property
+    def attributes(self) -> np.ndarray:
+        sizes = np.array([len(codes) for codes, _ in self.columns], int)
+        return np.repeat(np.arange(len(sizes)), sizes)
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        return np.concatenate([np.zeros(0, int), *(codes for codes, _ in self.columns)])
+
+    @cached_property
+    def counts(self) -> Array:
+        """Entries × combinations of decisions."""
+        parts = self.no_counts, *(counts for _, counts in self.columns)
+        return place_of(self.no_counts).xp.concat([part.T for part in parts], axis=1).T
 
     def values(self, entries: np.ndarray) -> np.ndarray:
         """Return some entries' values as Python objects, with None for missing."""
@@ -101,7 +99,10 @@ def _counts_by_level(keys: Keys, counts: Array) -> Iterator[Array]:
             line = xp.asarray(whole[:, word : word + 1], copy=True)
             keys, loaded = replace(keys, words=xp.broadcast_to(line, whole.shape)), word
         if len(keys) >= BUNDLE_FROM_CLASSES:
-            limit = min(offset + BUNDLE_BITS, offset + WORD_BITS - offset % WORD_BITS)
+            bits = min(
+                BUNDLE_BITS, (len(keys) // 32).bit_length()
+            )  # far fewer patterns than classes
+            limit = min(offset + bits, offset + WORD_BITS - offset % WORD_BITS)
             stop = max(stop, int(np.searchsorted(ends, limit, side="right")))
         bundle, summed = keys, counts
         if stop > start + 1:
