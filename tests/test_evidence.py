@@ -65,6 +65,7 @@ def test_classes_equal_the_definitions(xp, example):
 @given(example=examples())
 def test_attribute_values_equal_the_definitions(xp, monkeypatch, bundle_from, example):
     monkeypatch.setattr(margins, "BUNDLE_FROM_CLASSES", bundle_from)
+    monkeypatch.setattr(margins, "CLASSES_FOR_EACH_PATTERN", 2**-12)
     table = gx.attribute_evidence(example.context(xp))
     classes = example.classes()
     pairs = []

@@ -35,6 +35,7 @@ SUFFIXES = {
     **dict.fromkeys(["feather", "ipc", "arrows"], "arrow"),
     **{"pq": "parquet", "tsv": "csv"},
 }
+PARTITIONED = "csv", "sheet", "parquet", "arrow"
 NOT_READ = ".json", ".jsonl", ".zip", ".xz", ".npz", ".pkl"
 ROW_NAME_HEADINGS = "", "rownames", "Unnamed: 0"
 CHECKED_NAMES = 2**16  # of a file's first rows; a scan could not hold them all
@@ -70,7 +71,8 @@ def read_files(files: Sequence[Input], options: Options) -> tuple[Loaded, bool]:
     if not isinstance(parts[0].data, pa.Table):
         return _joined_matrices(files, parts), False
     tables, named = [], True
-    for table in (file.with_keys(part.data) for file, part in zip(files, parts, strict=True)):
+    for file, part in zip(files, parts, strict=True):
+        table = file.with_keys(part.data) if kind in PARTITIONED else part.data
         headings = table.column_names
         kept = [at for at, name in enumerate(headings) if name or not _is_empty(table.column(at))]
         named &= not len(table) or bool(

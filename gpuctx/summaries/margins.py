@@ -18,6 +18,7 @@ from gpuctx.table import objects
 
 BUNDLE_BITS = 12
 BUNDLE_FROM_CLASSES = 2**13
+CLASSES_FOR_EACH_PATTERN = 32
 
 
 @dataclass(frozen=True)
@@ -99,9 +100,7 @@ def _counts_by_level(keys: Keys, counts: Array) -> Iterator[Array]:
             line = xp.asarray(whole[:, word : word + 1], copy=True)
             keys, loaded = replace(keys, words=xp.broadcast_to(line, whole.shape)), word
         if len(keys) >= BUNDLE_FROM_CLASSES:
-            bits = min(
-                BUNDLE_BITS, (len(keys) // 32).bit_length()
-            )  # far fewer patterns than classes
+            bits = min(BUNDLE_BITS, int(len(keys) / CLASSES_FOR_EACH_PATTERN).bit_length())
             limit = min(offset + bits, offset + WORD_BITS - offset % WORD_BITS)
             stop = max(stop, int(np.searchsorted(ends, limit, side="right")))
         bundle, summed = keys, counts
