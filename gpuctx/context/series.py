@@ -169,6 +169,11 @@ def _in_a_known_type(values: pa.ChunkedArray) -> pa.ChunkedArray:
     kind = values.type
     if pa.types.is_dictionary(kind):
         if not isinstance(kind.value_type, pa.BaseExtensionType):
+            if kind.value_type in (
+                pa.string_view(),
+                pa.binary_view(),
+            ):  # Arrow cannot take from views
+                return values.cast(pa.dictionary(kind.index_type, pa.large_string(), kind.ordered))
             known = _in_a_known_type(pa.chunked_array([], kind.value_type)).type
             return values if known == kind.value_type else _in_a_known_type(values.cast(known))
     elif kind in (pa.null(), pa.float16()):
