@@ -5,8 +5,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import gpuctx as gx
+from gpuctx.context import encoding
 
 COLUMNS = {
     "text": ["b", None, "a", "b", "a"],
@@ -75,6 +78,16 @@ def test_polars_enums_keep_their_order_and_categoricals_sort():
         series = pl.Series("d", ["z", "m"], kind)
         assert gx.Context(series.to_frame(), "d").outcomes == expected
         assert gx.Context(np.eye(2), series).outcomes == expected
+
+
+@pytest.mark.parametrize("kind", [pa.string_view(), pa.binary_view()])
+def test_dictionaries_of_views_are_read_as_other_text_is(kind):
+    def column(entries):
+        return pa.DictionaryArray.from_arrays([1, 0, None, 1], pa.array(entries, kind))
+
+    table = pa.table({"x": column(["z", "m", "unused"]), "d": column(["no", "yes", "unused"])})
+    assert gx.Context(table, "x").outcomes == ("z", "m")
+    assert gx.evidence(gx.Context(table, "d"), "yes")["hits"].tolist() == [2, 0]
 
 
 def test_chunks_with_different_dictionaries():
@@ -181,3 +194,24 @@ def test_periods_and_intervals_are_labels_in_their_own_order():
     )
     assert gx.Context(frame, "quarter").outcomes == ("2020Q4", "2021Q1")
     assert gx.Context(frame, "span").outcomes == ("(2, 10]", "(10, 20]")
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.string_view()])
+@given(
+    words=st.lists(st.none() | st.text("ab\0é客", max_size=6), min_size=1, max_size=8),
+    picks=st.lists(st.integers(0, 7), min_size=3, max_size=40),
+)
+def test_short_text_is_encoded_as_arrow_encodes_it(monkeypatch, kind, words, picks):
+    monkeypatch.setattr("gpuctx.kernels.TUNED_FROM_CELLS", 0)
+    monkeypatch.setattr(encoding, "FEWEST_CHUNK_ROWS", 0)
+    whole = pa.array([words[at % len(words)] for at in picks], kind)
+    valid = pa.array([at != 3 and words[at % len(words)] is not None for at in picks]).buffers()[1]
+    masked = pa.Array.from_buffers(kind, len(whole), [valid, *whole.buffers()[1:]])
+    values = pa.chunked_array([masked[2:], masked[:0], masked[1:3]])
+    found = encoding.dictionary_encoded(values)
+    found.validate(full=True)
+    assert found.to_pylist() == values.to_pylist()
+    entries = found.chunks[-1].dictionary.to_pylist()
+    assert [e for e in entries if e is not None] == values.dictionary_encode().chunks[
+        -1
+    ].dictionary.to_pylist()

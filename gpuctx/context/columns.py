@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpuctx.backend import HOST, Array, Place, namespace, place_of, plain_bools, to_host
+from gpuctx.context.encoding import dictionary_encoded
 from gpuctx.context.levels import (
     Levels,
     as_numbers,
@@ -200,7 +201,7 @@ class ArrowColumn:
     def _encode(self) -> Coded:
         values = self.values
         if not pa.types.is_dictionary(values.type):
-            values = values.dictionary_encode()
+            values = dictionary_encoded(values)
         chunks = [chunk for chunk in values.chunks if len(chunk)]
         dictionaries: list[pa.Array] = []
         starts, entries = [], 0

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from gpuctx.backend import HOST, cpu_threads
 from gpuctx.context.columns import ArrayColumns, ArrowColumn, Columns, CutColumn
+from gpuctx.context.encoding import dictionary_encoded
 from gpuctx.context.sources import as_arrow
 from gpuctx.errors import InputError
 from gpuctx.kernels.threads import ordered_map
@@ -97,7 +98,7 @@ def encoded_if_repeating(values: pa.ChunkedArray) -> pa.ChunkedArray:
     sample = values[:SAMPLED_CELLS].cast(pa.large_string())
     if 2 * pc.count_distinct(sample).as_py() > max(len(sample), SAMPLED_CELLS):
         return values
-    return pa.chunked_array([values.dictionary_encode().combine_chunks()])
+    return pa.chunked_array([dictionary_encoded(values).combine_chunks()])
 
 
 def occurring(values: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -79,6 +79,8 @@ class Kernels:
     pack_and_group: Callable[[Sequence[Fields], tuple[int, int]], Groups | None] = (
         lambda fields, shape: None
     )
+    # Fills each row of words from Arrow's offsets and data: text, zeros, and a byte of length.
+    pack_text: Callable[[Array, Array, Array], None] | None = None
     threads: int = 1
     block_rows: int = 2**20
     block_bits: int = 2**30  # of encoded cells in a block

@@ -8,12 +8,14 @@ from gpuctx.kernels.cpu.fields import tally_fields
 from gpuctx.kernels.cpu.grouping import factorize, group, pack_and_group
 from gpuctx.kernels.cpu.packing import pack, ranges
 from gpuctx.kernels.cpu.products import bit_gram, gram
+from gpuctx.kernels.cpu.text import pack_text
 from gpuctx.kernels.interface import Kernels
 
 KERNELS = Kernels(
     "cpu", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram, entropies,
     tally_fields, bitsets, cover,
     pack_and_group=pack_and_group,
+    pack_text=pack_text,
     threads=cpu_threads(),
     block_rows=2**23,
     float_tile_cells=250_000,

@@ -1,4 +1,4 @@
-"""How CPU kernels are compiled, and three instructions that Numba does not expose."""
+"""How CPU kernels are compiled, and the instructions that Numba does not expose."""
 
 from collections.abc import Callable
 from typing import Any
@@ -36,6 +36,18 @@ def popcount(_: Any, word: Any) -> Any:
         return builder.ctpop(arguments[0])
 
     return types.int64(types.uint64), generate
+
+
+@intrinsic
+def eight_bytes(_: Any, array: Any, start: Any) -> Any:
+    """Return the word that starts at any byte (little-endian)."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        pointer = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(64).as_pointer())
+        return builder.load(pointer, align=1)
+
+    return types.uint64(array, types.int64), generate
 
 
 @intrinsic

@@ -33,6 +33,7 @@ def group_in_one_table(
         if (room := min(room, classes + length - done)) > most:
             return None
         bits = (SLOTS_PER_CLASS * room - 1).bit_length() - (room > 2**19)
+        bits += 2 * (16 * room < length and room <= 2**12)  # fewer clashes, and still in cache
         keys = _grown(keys, (classes + 1) * width, (room + 1) * width)
         first_rows = _grown(first_rows, classes, room)
         table = np.zeros(1 << bits, np.uint32)
