@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import gpuctx as gx
 from gpuctx import backend
 from gpuctx.backend import HOST, to_host
+from gpuctx.context.keys import layout_of
 from gpuctx.kernels import Fields, Grouped, cpu, portable
 
 
@@ -149,6 +150,29 @@ def test_frames_are_packed_across_strips(monkeypatch):
         Fields(c[:, None], zero, zero, zero + 4 * at, zero + 4) for at, c in enumerate(columns)
     ]
     assert_same(*([kernels.pack(fields, (1000, 2), HOST)] for kernels in (cpu.KERNELS, portable)))
+
+
+@pytest.mark.parametrize("kind", ["i1", "u1", "u2", "i4", "u8", "f4", "f8"])
+@pytest.mark.parametrize("view", [np.s_[:, :], np.s_[::2, 1:], np.s_[:, ::3], np.s_[::-1, :7], "F"])
+def test_numbers_are_packed_and_grouped_across_strips(monkeypatch, kind, view):
+    for name in "CACHED_WORDS", "FEWEST_CALL_ROWS":
+        monkeypatch.setattr(f"gpuctx.kernels.cpu.packing.{name}", 64)
+    monkeypatch.setattr("gpuctx.kernels.cpu.grouping.FIRST_ROOM", 2)
+    generator, base = np.random.default_rng(0), 150 if kind[0] == "u" else -100
+    patterns = generator.integers(base, base + 100, (300, 43)).astype(kind)
+    matrix = patterns[generator.integers(0, 300, 1001)]
+    matrix = np.asfortranarray(matrix) if view == "F" else matrix[view]
+    last = matrix.shape[1] - 1
+    columns = np.r_[3, 1, 1, 4:last:2, last]
+    if kind[0] == "f":
+        matrix[:, 2] = np.nan
+    layout = layout_of((7,) * len(columns))
+    fields = [Fields(matrix, columns, 0 * columns + base, layout.offsets, layout.widths)]
+    shape = len(matrix), layout.words
+    words = portable.pack(fields, shape, HOST)
+    labels, first_rows = portable.group(words)
+    assert_same([cpu.KERNELS.pack(fields, shape, HOST)], [words])
+    assert_same(cpu.KERNELS.pack_and_group(fields, shape), (words[first_rows], labels, first_rows))
 
 
 @pytest.mark.parametrize("top", [1, 900, 3999, 4001])

@@ -43,9 +43,7 @@ def eight_bytes(_: Any, array: Any, start: Any) -> Any:
     """Return the word that starts at any byte (little-endian)."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        pointer = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(64).as_pointer())
-        return builder.load(pointer, align=1)
+        return _load(context, builder, array, arguments[0], arguments[1], ir.IntType(64))
 
     return types.uint64(array, types.int64), generate
 
@@ -69,10 +67,42 @@ def nonzero_bytes(_: Any, array: Any, start: Any) -> Any:
     """Return a word whose bit k says whether byte `start + k` is non-zero (little-endian)."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
         vector = ir.VectorType(ir.IntType(8), 64)
-        pointer = builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
-        flags = builder.icmp_unsigned("!=", builder.load(pointer, align=1), vector(None))
-        return builder.bitcast(flags, ir.IntType(64))
+        cells = _load(context, builder, array, arguments[0], arguments[1], vector)
+        return builder.bitcast(builder.icmp_unsigned("!=", cells, vector(None)), ir.IntType(64))
 
     return types.uint64(array, types.int64), generate
+
+
+@intrinsic
+def eight_fields(_: Any, array: Any, start: Any, plan: Any, at: Any) -> Any:
+    """Return the OR of `min(cell - base, limit) << shift` over eight cells from `start`.
+
+    From `at`, the plan holds eight bases, eight limits and eight shifts. A limit of 0 skips a cell.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        number, words = ir.IntType(64), ir.VectorType(ir.IntType(64), 8)
+        vector = ir.VectorType(context.get_data_type(array.dtype), 8)
+        cells = _load(context, builder, array, arguments[0], arguments[1], vector)
+        bases, limits, shifts = (
+            _load(context, builder, plan, arguments[2], builder.add(arguments[3], number(k)), words)
+            for k in (0, 8, 16)
+        )
+        if isinstance(array.dtype, types.Float):  # a skipped cell may be NaN, which has no integer
+            skipped = builder.icmp_unsigned("==", limits, words(None))
+            cells = builder.fptosi(builder.select(skipped, vector(None), cells), words)
+        else:
+            cells = (builder.sext if array.dtype.signed else builder.zext)(cells, words)
+        codes = builder.sub(cells, bases)
+        codes = builder.select(builder.icmp_unsigned("<", codes, limits), codes, limits)
+        name, kind = "llvm.vector.reduce.or.v8i64", ir.FunctionType(number, [words])
+        function = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(function, [builder.shl(codes, shifts)])
+
+    return types.uint64(array, types.int64, plan, types.int64), generate
+
+
+def _load(context: Any, builder: Any, kind: Any, array: Any, start: Any, wanted: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.load(builder.bitcast(builder.gep(data, [start]), wanted.as_pointer()), align=1)

@@ -1,14 +1,14 @@
 """Grouping packed rows: in one hash table or, when they are many, in buckets that fit the cache."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from gpuctx.backend import Array, cpu_threads
 from gpuctx.kernels.cpu.compiler import kernel, read_only
 from gpuctx.kernels.cpu.hashing import group_in_one_table, hash_row
-from gpuctx.kernels.cpu.packing import Flags, flags_of
+from gpuctx.kernels.cpu.packing import Flags, flags_of, strips
 from gpuctx.kernels.interface import Fields, Groups, factorize_by_bits
 from gpuctx.kernels.threads import ordered_map
 
@@ -22,16 +22,22 @@ MOST_BUCKETS = 256
 
 def pack_and_group(fields: Sequence[Fields], shape: tuple[int, int]) -> Groups | None:
     flags = flags_of(fields[0]) if len(fields) == 1 else None
-    found = flags and _in_cache(flags, shape)
+    if not flags and 1 << sum(int(part.widths.sum()) for part in fields) <= _most_slots(shape):
+        return None
+    found = _in_cache([flags] if flags else strips(fields, shape), shape)
     return found and (found[0].copy(), *found[1:])  # lest the table's spare room stay with them
 
 
 def group(words: Array) -> tuple[Array, Array]:
-    most = min(4 * len(words), MOST_SLOTS) if words.shape[1] == 1 else 0
+    most = _most_slots(words.shape)
     if words[:64].max(initial=0) < most and (top := int(words.max())) < most:
         return _by_value(read_only(words[:, 0]), top + 1)
-    found = _in_cache(words, words.shape)
+    found = _in_cache([words], words.shape)
     return found[1:] if found else _by_buckets(words)
+
+
+def _most_slots(shape: tuple[int, int]) -> int:
+    return min(4 * shape[0], MOST_SLOTS) if shape[1] == 1 else 0
 
 
 def _by_value(values: Array, size: int) -> tuple[Array, Array]:
@@ -53,7 +59,7 @@ def _label_by_value(values: Array, slots: Array, labels: Array, first_rows: Arra
     return classes
 
 
-def _in_cache(rows: Array | Flags, shape: tuple[int, int]) -> Groups | None:
+def _in_cache(rows: Iterable[Array | Flags], shape: tuple[int, int]) -> Groups | None:
     most = MOST_CACHED_CLASSES if shape[0] >= SPLIT_FROM_ROWS else math.inf
     return group_in_one_table(rows, shape, FIRST_ROOM, most)
 
@@ -65,7 +71,7 @@ def _by_buckets(words: Array) -> tuple[Array, Array]:
 
     def find_repeats(bucket: int) -> int:
         span = slice(edges[bucket], edges[bucket + 1])
-        found = group_in_one_table(own := sorted_words[span], own.shape, BUCKET_ROWS * 2)
+        found = group_in_one_table([own := sorted_words[span]], own.shape, BUCKET_ROWS * 2)
         assert found is not None
         _, labels, first_rows = found
         if len(first_rows) < len(labels):

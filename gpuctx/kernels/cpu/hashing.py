@@ -1,6 +1,7 @@
 """Grouping packed rows in one hash table."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -17,30 +18,36 @@ MOST_FETCHED_BYTES = 1024  # of each row, so that a batch stays in cache
 
 
 def group_in_one_table(
-    rows: Array | Flags, shape: tuple[int, int], room: int, most: float = math.inf
+    strips: Iterable[Array | Flags], shape: tuple[int, int], room: int, most: float = math.inf
 ) -> Groups | None:
-    """Group words, or flags that are packed a batch at a time.
+    """Group strips of words, or all the rows as flags that are packed a batch at a time.
 
     The table starts with room for so many classes. None means that it would grow past `most`.
     """
     length, width = shape
-    given = (None, rows) if isinstance(rows, tuple) else (read_only(rows).reshape(-1), None)
-    labels = np.empty(length, np.int32)
+    labels, widths = np.empty(length, np.int32), compiled_width(width)
     # Keys are numbered from 1, so that 0 can mean an empty slot.
     keys, first_rows = np.zeros(width, np.uint64), np.empty(0, np.int64)
-    done = classes = 0
-    while done < length:
-        if (room := min(room, classes + length - done)) > most:
-            return None
-        bits = (SLOTS_PER_CLASS * room - 1).bit_length() - (room > 2**19)
-        bits += 2 * (16 * room < length and room <= 2**12)  # fewer clashes, and still in cache
-        keys = _grown(keys, (classes + 1) * width, (room + 1) * width)
-        first_rows = _grown(first_rows, classes, room)
-        table = np.zeros(1 << bits, np.uint32)
-        state = done, classes, table, bits, keys, first_rows, labels
-        done, classes = _label(*given, *compiled_width(width), *state)
-        nearly_all_new = classes > 2**14 and classes > 0.97 * done
-        room = length if nearly_all_new else room * GROWTH
+    done = classes = stop = 0
+    is_full = True
+    for rows in strips:
+        given = (None, rows) if isinstance(rows, tuple) else (read_only(rows).reshape(-1), None)
+        start, stop = stop, length if isinstance(rows, tuple) else stop + len(rows)
+        while done < stop:
+            if is_full:
+                if (room := min(room, classes + length - done)) > most:
+                    return None
+                bits = (SLOTS_PER_CLASS * room - 1).bit_length() - (room > 2**19)
+                bits += 2 * (16 * room < length and room <= 2**12)  # fewer clashes, still in cache
+                keys = _grown(keys, (classes + 1) * width, (room + 1) * width)
+                first_rows = _grown(first_rows, classes, room)
+                table = np.zeros(1 << bits, np.uint32)
+                _enter(keys, width, classes, table, bits)
+            state = done, classes, table, bits, keys, first_rows, labels[:stop]
+            done, classes = _label(*given, *widths, start, *state)
+            if is_full := done < stop:
+                nearly_all_new = classes > 2**14 and classes > 0.97 * done
+                room = length if nearly_all_new else room * GROWTH
     return keys.reshape(-1, width)[1 : classes + 1], labels, first_rows[:classes]
 
 
@@ -73,31 +80,36 @@ def _differ(words: Array, row: int, keys: Array, key: int, width: int) -> Array:
 
 
 @kernel
-def _label(
-    words: Array | None, flags: Flags | None, fixed: tuple[int, ...], any_width: int | None,
-    done: int, classes: int, table: Array, bits: int,
-    keys: Array, first_rows: Array, labels: Array,
-) -> tuple[int, int]:  # fmt: skip
-    """Enter the known classes, then label rows from `done` on until they or the room run out."""
-    width = len(fixed) if any_width is None else any_width
-    # An entry is a class's key number, with bits of its hash in those that are left over.
-    # So most rows that differ are told apart without a look at the keys.
-    one, shift, last_slot = np.uint64(1), np.uint64(64 - bits), np.uint64(table.size - 1)
-    number_mask = (1 << bits) - 1
+def _enter(keys: Array, width: int, classes: int, table: Array, bits: int) -> None:
+    """An entry is a class's key number, with bits of its hash in those that are left over.
+
+    So most rows that differ are told apart without a look at the keys.
+    """
     for key in range(1, classes + 1):
         mixed = hash_row(keys, key, width)
-        slot = mixed >> shift
+        slot = mixed >> np.uint64(64 - bits)
         while table[slot]:
-            slot = (slot + one) & last_slot
-        table[slot] = key | (np.uint32(mixed) & ~number_mask)
+            slot = (slot + np.uint64(1)) & np.uint64(table.size - 1)
+        table[slot] = key | (np.uint32(mixed) & -(1 << bits))
 
+
+@kernel
+def _label(
+    words: Array | None, flags: Flags | None, fixed: tuple[int, ...], any_width: int | None,
+    start: int, done: int, classes: int, table: Array, bits: int,
+    keys: Array, first_rows: Array, labels: Array,
+) -> tuple[int, int]:  # fmt: skip
+    """Label rows from `done` on until they or the room run out. `words` begin at row `start`."""
+    width = len(fixed) if any_width is None else any_width
+    one, shift, last_slot = np.uint64(1), np.uint64(64 - bits), np.uint64(table.size - 1)
+    number_mask = (1 << bits) - 1
     slots, tags = np.empty(BATCH, np.uint64), np.empty(BATCH, np.uint32)
     misses = np.empty(BATCH, np.int64)
     packed = np.empty((BATCH, width), np.uint64)
     for top in range(done, labels.size, BATCH):
         found = labels[top : top + BATCH]
         if words is not None:
-            batch = words[top * width :]
+            batch = words[(top - start) * width :]
         if flags is not None:
             flat, row_step, runs = flags
             packed[:] = 0

@@ -2,13 +2,14 @@
 
 import collections
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
 from gpuctx.backend import Array, Place
-from gpuctx.kernels.cpu.compiler import inlined, kernel, nonzero_bytes, read_only
+from gpuctx.kernels.cpu.compiler import eight_fields, inlined, kernel, nonzero_bytes, read_only
 from gpuctx.kernels.interface import WORD_BITS, Fields, flatten
 
 STRIP_ROWS = 2048  # of one column at a time, so that the words being built stay in cache
@@ -59,30 +60,51 @@ def pack(fields: Sequence[Fields], shape: tuple[int, int], place: Place) -> Arra
 
 def pack_into(words: Array, fields: Sequence[Fields]) -> Array:
     """Pack into words that are all zero."""
+    steps, height = _steps(fields), _strip_height(words.shape[1])
+    for top, step in itertools.product(range(0, len(words), height), steps):
+        step(top, words[top : top + height])
+    return words
+
+
+def strips(fields: Sequence[Fields], shape: tuple[int, int]) -> Iterator[Array]:
+    """Yield the packed rows in strips that stay in cache. Each overwrites the one before."""
+    (rows, width), steps = shape, _steps(fields)
+    words = np.empty((min(rows, _strip_height(width)), width), np.uint64)
+    for top in range(0, rows, len(words)):
+        strip = words[: rows - top]
+        strip.fill(0)
+        for step in steps:
+            step(top, strip)
+        yield strip
+
+
+def _strip_height(width: int) -> int:
+    return max(CACHED_WORDS // width, FEWEST_CALL_ROWS)
+
+
+def _steps(fields: Sequence[Fields]) -> list[Callable[[int, Array], None]]:
+    """Return kernels that each add some fields to a strip of words, given its top row."""
+    steps: list[Callable[[int, Array], None]] = []
     lone: dict[tuple[np.dtype, int], list[Fields]] = collections.defaultdict(list)
     for part in fields:
         if part.matrix.shape[1] == 1 and part.matrix.flags.c_contiguous and len(fields) > 2:
             lone[part.matrix.dtype, int(part.offsets[0]) // WORD_BITS].append(part)
-            continue
-        if flags := flags_of(part):
-            pack_flags(*flags, 0, words)
+        elif flags := flags_of(part):
+            steps.append(partial(pack_flags, *flags))
         else:
             flat, row_step, column_step = flatten(part.matrix, np)
-            fill = (
-                _pack_rows if len(part.columns) > 1 and row_step >= column_step else _pack_columns
-            )
-            fill(read_only(flat), row_step, *part.plan(column_step), words)
-    fours = []
+            if len(part.columns) > 1 and row_step >= column_step:
+                fill, tables = _pack_rows, _windows(part, column_step)
+            else:
+                fill, tables = _pack_columns, part.plan(column_step)
+            steps.append(partial(fill, read_only(flat), row_step, *tables))
     for (_, word), parts in lone.items():  # a dataframe's columns, which would each take a pass
         for start in range(0, len(parts), 4):
             four = (parts[start : start + 4] * 4)[:4]  # to pack a column twice does no harm
             cells = [read_only(flatten(part.matrix, np)[0]) for part in four]
             plan = [(p.bases[0], (1 << p.widths[0]) - 1, p.offsets[0] % WORD_BITS) for p in four]
-            fours.append((*cells, np.array(plan), word))
-    step = max(CACHED_WORDS // words.shape[1], FEWEST_CALL_ROWS)
-    for top, arguments in itertools.product(range(0, len(words), step), fours):
-        _pack_four(*arguments, top, words[top : top + step])
-    return words
+            steps.append(partial(_pack_four, *cells, np.array(plan), word))
+    return steps
 
 
 def flags_of(part: Fields) -> Flags | None:
@@ -144,28 +166,48 @@ def _pack_four(
             words[np.uint64(i * step)] |= bits
 
 
-@kernel
-def _pack_rows(flat: Array, row_step: int, plan: Array, spans: Array, words: Array) -> None:
-    for i in range(words.shape[0]):
-        for span in range(spans.shape[0]):
-            word = np.uint64(0)
-            for f in range(np.uint64(spans[span, 1]), np.uint64(spans[span, 2])):
-                value = flat[np.uint64(i * row_step + plan[f, 0])]
-                word |= _field(value, plan[f, 1], plan[f, 2], plan[f, 3])
-            words[i, spans[span, 0]] |= word
+def _windows(part: Fields, column_step: int) -> tuple[Array, Array]:
+    """Return windows of eight cells that hold the fields: their starts and words, and plans."""
+    fields, _ = part.plan(column_step)
+    eighths, lanes = np.divmod(fields[:, 0], 8)
+    word_of = part.offsets // WORD_BITS
+    is_first = (np.diff(eighths, prepend=-1) != 0) | (np.diff(word_of, prepend=-1) != 0)
+    is_first[1:] |= np.diff(lanes) <= 0
+    plan = np.zeros((is_first.sum(), 3, 8), np.int64)
+    plan[is_first.cumsum() - 1, :, lanes] = fields[:, 1:]
+    return np.column_stack([8 * eighths, word_of])[is_first], plan.reshape(-1)
 
 
 @kernel
-def _pack_columns(flat: Array, row_step: int, plan: Array, spans: Array, words: Array) -> None:
+def _pack_rows(
+    flat: Array, row_step: int, windows: Array, plan: Array, top: int, words: Array
+) -> None:
+    last = np.zeros(8, flat.dtype)  # for a window that the array's end cuts short
+    for i in range(len(words)):
+        for at in range(len(windows)):
+            start = (top + i) * row_step + windows[at, 0]
+            if start + 8 <= flat.size:
+                bits = eight_fields(flat, start, plan, 24 * at)
+            else:
+                for k in range(flat.size - start):
+                    last[k] = flat[start + k]
+                bits = eight_fields(last, 0, plan, 24 * at)
+            words[i, np.uint64(windows[at, 1])] |= bits
+
+
+@kernel
+def _pack_columns(
+    flat: Array, row_step: int, plan: Array, spans: Array, top: int, words: Array
+) -> None:
     strip = np.empty(STRIP_ROWS, np.uint64)
-    for top in range(0, words.shape[0], STRIP_ROWS):
-        rows = words[top : top + STRIP_ROWS]
+    for start in range(0, words.shape[0], STRIP_ROWS):
+        rows = words[start : start + STRIP_ROWS]
         for span in range(spans.shape[0]):
             word = np.uint64(spans[span, 0])
             for i in range(len(rows)):
                 strip[i] = rows[i, word]
             for f in range(spans[span, 1], spans[span, 2]):
-                column = flat[top * row_step + plan[f, 0] :]
+                column = flat[(top + start) * row_step + plan[f, 0] :]
                 base, limit, shift = plan[f, 1], plan[f, 2], plan[f, 3]
                 if row_step == 1:  # spelled out so that it is vectorised
                     for i in range(len(rows)):
