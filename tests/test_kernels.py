@@ -61,6 +61,8 @@ def test_ranges(tuned, shape, kind, order):
     kernels, place = tuned
     matrix = np.array(np.random.default_rng(0).integers(0, 120, shape), kind, order=order)
     matrix[-1, -1] = 0.5
+    if kind == "float32":
+        matrix[:-1:2, -1] = matrix[:, 1:2] = matrix[:-1, 2:3] = matrix[-1:, 3:4] = np.nan
     assert_same(kernels.ranges(place.put(matrix)), portable.ranges(matrix))
 
 
@@ -87,6 +89,8 @@ def test_pack_numbers(tuned, kind, order):
     kernels, place = tuned
     generator = np.random.default_rng(0)
     numbers = np.array(generator.integers(-5, 1000, (40, 9)), kind, order=order)
+    if numbers.dtype.kind == "f":
+        numbers[::3, 2] = np.nan
     flags = generator.random((40, 3)) < 0.5
     plans = [
         (numbers, [8, 0, 2, 3, 4, 5, 6], [-5] * 7, [0, 10, 20, 30, 40, 50, 64], [10] * 7),
@@ -165,7 +169,7 @@ def test_numbers_are_packed_and_grouped_across_strips(monkeypatch, kind, view):
     last = matrix.shape[1] - 1
     columns = np.r_[3, 1, 1, 4:last:2, last]
     if kind[0] == "f":
-        matrix[:, 2] = np.nan
+        matrix[:, 2], matrix[::5, 3] = np.inf, np.nan
     layout = layout_of((7,) * len(columns))
     fields = [Fields(matrix, columns, 0 * columns + base, layout.offsets, layout.widths)]
     shape = len(matrix), layout.words
@@ -342,6 +346,7 @@ def test_every_cuda_kernel_is_compiled_and_run(emulator, monkeypatch):
     test_ranges(tuned, (301, 5), "float32", "C")
     test_pack_bools(tuned, 64, "C")
     test_pack_numbers(tuned, "int16", "C")
+    test_pack_numbers(tuned, "float64", "F")
     test_group(tuned, monkeypatch, False, 700, 1, 9)
     test_tally(tuned, 2, False, 3)
     test_tally(tuned, 2, True, 3)

@@ -1,5 +1,6 @@
 """A run of a context's rows, small enough to encode at once."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -28,6 +29,18 @@ class Block:
     @property
     def is_empty(self) -> bool:
         return self.positions is not None and not self.positions.shape[0]
+
+    @functools.cached_property
+    def shares(self) -> Array | None:
+        """How many objects each row counts for, or None if it is always one."""
+        if self.counted is None or (self.weights is not None and not self.left_out):
+            return self.weights
+        counted = self.source.xp.astype(self.counted, self.source.xp.int64)
+        return counted if self.weights is None else counted * self.weights
+
+    @functools.cached_property
+    def objects(self) -> int:
+        return self.length if self.shares is None else int(self.source.xp.sum(self.shares))
 
     def kept(self, values: Array) -> Array:
         """Return the counted rows of an array, at the place where they are summarised."""

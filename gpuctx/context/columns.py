@@ -19,6 +19,8 @@ from gpuctx.context.levels import (
     unless_identity,
 )
 from gpuctx.kernels import Kernels
+from gpuctx.kernels.interface import FRACTIONAL, GAPPED
+from gpuctx.kernels.portable import codes_of
 
 LONGEST_RUN = 1024  # whole numbers that lie this close are coded by subtraction, with no search
 MOST_VIEWS = 8
@@ -30,7 +32,7 @@ Numbers: TypeAlias = tuple[Sequence[str], Array, np.ndarray | None]
 
 @dataclass(frozen=True)
 class Coded:
-    """Columns of a matrix whose cells, less their column's base, are codes of levels."""
+    """Columns of a matrix whose cells, less their column's base, are codes of levels. NaN is 0."""
 
     matrix: Array
     columns: np.ndarray
@@ -50,8 +52,10 @@ class Coded:
         cells, base = self.matrix[:, int(self.columns[index])], int(self.bases[index])
         if cells.dtype == xp.bool:
             cells = plain_bools(cells)
-        elif base:
-            cells = xp.astype(cells, xp.int64) - base
+        elif base or (
+            self.levels[index].values.null_count and xp.isdtype(cells.dtype, "real floating")
+        ):
+            cells = codes_of(cells, base)
         return xp.astype(cells, getattr(xp, self.levels[index].code_type), copy=False)
 
 
@@ -115,19 +119,21 @@ class ArrayColumns:
             levels = [truth_levels(self.nominal)] * len(self.names)
             return [Coded(self.matrix, self.columns, 0 * everywhere, levels, everywhere)]
 
-        low, high, whole = (to_host(found)[self.columns] for found in kernels.ranges(self.matrix))
+        low, high, kinds = (to_host(found)[self.columns] for found in kernels.ranges(self.matrix))
         dtype = low.dtype
         low, high = low.astype(np.float64), high.astype(np.float64)
         exact = 2**24 if dtype == np.float32 else 2**53
-        in_run = whole & (-exact < low) & (high < exact) & (high < low + LONGEST_RUN)
+        in_run = (kinds != FRACTIONAL) & (-exact < low) & (high < exact)
+        in_run &= (low <= high) & (high < low + LONGEST_RUN)
         coded = [self._factorized(position, kernels) for position in everywhere[~in_run].tolist()]
         if in_run.any():
             low, high = low[in_run].astype(np.int64), high[in_run].astype(np.int64)
             binary = (low >= 0) & (high <= 1)  # the same levels, whichever this block holds
             low[binary], high[binary] = 0, 1
-            ends = zip(low.tolist(), high.tolist(), strict=True)
-            levels = [run_of_levels(*pair, dtype, self.nominal) for pair in ends]
-            coded.append(Coded(self.matrix, self.columns[in_run], low, levels, everywhere[in_run]))
+            gapped, columns = kinds[in_run] == GAPPED, self.columns[in_run]
+            runs = zip(low.tolist(), high.tolist(), gapped.tolist(), strict=True)
+            levels = [run_of_levels(*run, dtype, self.nominal) for run in runs]
+            coded.append(Coded(self.matrix, columns, low - gapped, levels, everywhere[in_run]))
         return coded
 
     def _factorized(self, position: int, kernels: Kernels) -> Coded:

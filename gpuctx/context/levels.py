@@ -73,9 +73,10 @@ def truth_levels(nominal: bool) -> Levels:
 
 
 @functools.lru_cache(maxsize=1024)
-def run_of_levels(low: int, high: int, dtype: np.dtype, nominal: bool) -> Levels:
-    """Return the whole numbers from `low` to `high`. Blocks share them, so merging is free."""
-    return Levels(pa.array(np.arange(low, high + 1).astype(dtype)), nominal)
+def run_of_levels(low: int, high: int, gapped: bool, dtype: np.dtype, nominal: bool) -> Levels:
+    """Return any gap, then the numbers `low` to `high`. Blocks share them, so merging is free."""
+    numbers = np.arange(low - gapped, high + 1)
+    return Levels(pa.array(numbers.astype(dtype), mask=numbers < low), nominal)
 
 
 def threads_for(levels: Iterable[Levels]) -> int:

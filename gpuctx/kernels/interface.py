@@ -6,10 +6,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpuctx.backend import Array, Place
+from gpuctx.backend import Array, Place, namespace
 
 WORD_BITS = 64
 MAX_GROUPED_ROWS = 2**31 - 2  # labels are int32
+WHOLE, GAPPED, FRACTIONAL = range(3)  # a cell is a whole number, NaN, or neither
 
 Tile: TypeAlias = tuple[Sequence[Array], Array | None]
 """Matrices that stand side by side, and their rows' weights."""
@@ -20,7 +21,7 @@ Groups: TypeAlias = tuple[Array, Array, Array]
 
 @dataclass(frozen=True)
 class Fields:
-    """Columns of one matrix to pack. A cell's code is its value less its column's base."""
+    """Columns of one matrix to pack. A cell's code is its value less its base, or 0 for NaN."""
 
     matrix: Array
     columns: np.ndarray
@@ -109,6 +110,14 @@ def flatten(matrix: Array, library: Any) -> tuple[Array, int, int]:
     size = (rows - 1) * row_step + (columns - 1) * column_step + 1
     flat = library.lib.stride_tricks.as_strided(matrix, (size,), (matrix.itemsize,))
     return flat, row_step, column_step if columns > 1 else 1
+
+
+def extremes(lows: Array, highs: Array, axis: int) -> tuple[Array, Array]:
+    """Return the least of some numbers and the greatest of others, passing over NaN."""
+    xp = namespace(lows)
+    if xp.isdtype(lows.dtype, "real floating"):
+        lows, highs = xp.where(lows == lows, lows, xp.inf), xp.where(highs == highs, highs, -xp.inf)
+    return xp.min(lows, axis=axis), xp.max(highs, axis=axis)
 
 
 def factorize_by_bits(

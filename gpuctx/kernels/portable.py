@@ -5,17 +5,24 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from gpuctx.backend import Array, Place, namespace, place_of, plain_bools, to_host
-from gpuctx.kernels.interface import WORD_BITS, Fields, Grouped, Kernels, Tile
+from gpuctx.kernels.interface import (
+    FRACTIONAL,
+    GAPPED,
+    WORD_BITS,
+    Fields,
+    Grouped,
+    Kernels,
+    Tile,
+    extremes,
+)
 
 
 def ranges(matrix: Array) -> tuple[Array, Array, Array]:
-    """Return each column's least and greatest number, and whether it equals its floor throughout.
-
-    The first two mean nothing for a column that holds NaN.
-    """
+    """Return each column's least and greatest number, and the worst kind of cell that it has."""
     xp = namespace(matrix)
-    whole = xp.all(matrix == xp.floor(matrix), axis=0)
-    return xp.min(matrix, axis=0), xp.max(matrix, axis=0), whole
+    gapped = xp.astype(xp.any(matrix != matrix, axis=0), xp.uint8) * GAPPED
+    fractional = xp.astype(xp.any(matrix > xp.floor(matrix), axis=0), xp.uint8) * FRACTIONAL
+    return *extremes(matrix, matrix, 0), xp.maximum(gapped, fractional)
 
 
 def factorize(values: Array) -> tuple[Array, Array]:
@@ -36,12 +43,21 @@ def pack(fields: Sequence[Fields], shape: tuple[int, int], place: Place) -> Arra
         for word, start, stop in part.plan(1)[1]:
             run = slice(start, stop)
             cells = xp.take(part.matrix, place.put(part.columns[run]), axis=1)
-            if cells.dtype == xp.bool:
-                cells = plain_bools(cells)
-            codes = xp.astype(xp.astype(cells, xp.int64) - place.put(part.bases[run]), xp.uint64)
+            codes = xp.astype(codes_of(cells, place.put(part.bases[run])), xp.uint64)
             shifted = codes << place.put(shifts[run].astype(np.uint64))
             words[word] = words[word] | xp.sum(shifted, axis=1)
     return xp.stack(words, axis=1)
+
+
+def codes_of(cells: Array, bases: Array | int) -> Array:
+    """Return the codes that `Fields` defines, as int64."""
+    xp = namespace(cells)
+    if cells.dtype == xp.bool:
+        cells = plain_bools(cells)
+    if xp.isdtype(cells.dtype, "real floating"):
+        present = cells == cells
+        return xp.where(present, xp.astype(xp.where(present, cells, 0.0), xp.int64) - bases, 0)
+    return xp.astype(cells, xp.int64) - bases
 
 
 def group(words: Array) -> tuple[Array, Array]:

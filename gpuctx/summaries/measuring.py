@@ -11,6 +11,7 @@ from gpuctx.context.columns import names_of
 from gpuctx.context.levels import Levels
 from gpuctx.errors import InputError
 from gpuctx.kernels import WORD_BITS, Fields
+from gpuctx.kernels.interface import WHOLE
 from gpuctx.kernels.portable import side_by_side
 from gpuctx.summaries.comoments import MAX_LEVELS, Comoments, Means, check_terms
 from gpuctx.summaries.panels import (
@@ -60,7 +61,7 @@ class Expansion:
         self, block: Block, panels: Sequence[Panel], origin: np.ndarray, sums: np.ndarray
     ) -> Means:
         columns = names_of(block.attributes), names_of(block.decisions)
-        count, terms = object_count(block), terms_of(panels)
+        count, terms = block.objects, terms_of(panels)
         return Means(*columns, self.levels, self.omitted, terms, count, origin, sums / count)
 
 
@@ -73,7 +74,7 @@ def _are_numbers(panels: Sequence[Panel]) -> np.ndarray:
 
 
 def measure_block(block: Block) -> Comoments:
-    expansion, count = Expansion.of(block), object_count(block)
+    expansion, count = Expansion.of(block), block.objects
     panels, xp = expansion.panels, block.place.xp
     check_terms(width := len(terms_of(panels)))
     if not panels:
@@ -117,36 +118,23 @@ def block_means(block: Block) -> Means:
     return expansion.means(block, panels, origin, sums)
 
 
-def object_count(block: Block) -> int:
-    shares = _shares(block)
-    return block.length if shares is None else int(block.source.xp.sum(shares))
-
-
-def _shares(block: Block) -> Array | None:
-    """Return how many objects each row counts for, or None if it is always one."""
-    if block.counted is None:
-        return block.weights
-    counted = block.source.xp.astype(block.counted, block.source.xp.int64)
-    return counted if block.weights is None else counted * block.weights
-
-
 def _sample(panels: Sequence[Panel], block: Block) -> np.ndarray:
     """Return the terms' values for a few evenly spaced objects."""
-    xp, shares = block.source.xp, _shares(block)
+    xp, shares = block.source.xp, block.shares
     fractions = (np.arange(SAMPLED_ROWS) + 0.5) / SAMPLED_ROWS
-    positions = block.source.put((fractions * object_count(block)).astype(np.int64))
+    positions = block.source.put((fractions * block.objects).astype(np.int64))
     if shares is not None:
         positions = xp.searchsorted(xp.cumulative_sum(shares), positions, side="right")
     return to_host(side_by_side([panel.at(positions, block) for panel in panels]))
 
 
 def _are_bits(panels: Sequence[Panel], sample: np.ndarray, block: Block) -> bool:
-    if object_count(block) > MOST_BIT_OBJECTS or not ((sample == 0) | (sample == 1)).all():
+    if block.objects > MOST_BIT_OBJECTS or not ((sample == 0) | (sample == 1)).all():
         return False
     for panel in panels:
         if panel.terms[0][1] == NUMBER and panel.matrix.dtype != block.source.xp.bool:
-            low, high, whole = map(to_host, block.kernels.ranges(panel.matrix))
-            if not (whole.all() and low.min() >= 0 and high.max() <= 1):
+            low, high, kinds = map(to_host, block.kernels.ranges(panel.matrix))
+            if not (kinds.max() == WHOLE and low.min() >= 0 and high.max() <= 1):
                 return False
     return True
 

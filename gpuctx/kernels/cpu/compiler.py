@@ -78,7 +78,8 @@ def nonzero_bytes(_: Any, array: Any, start: Any) -> Any:
 def eight_fields(_: Any, array: Any, start: Any, plan: Any, at: Any) -> Any:
     """Return the OR of `min(cell - base, limit) << shift` over eight cells from `start`.
 
-    From `at`, the plan holds eight bases, eight limits and eight shifts. A limit of 0 skips a cell.
+    From `at`, the plan holds eight bases, eight limits and eight shifts. NaN gives 0, and so does a
+    limit of 0.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -89,12 +90,14 @@ def eight_fields(_: Any, array: Any, start: Any, plan: Any, at: Any) -> Any:
             _load(context, builder, plan, arguments[2], builder.add(arguments[3], number(k)), words)
             for k in (0, 8, 16)
         )
-        if isinstance(array.dtype, types.Float):  # a skipped cell may be NaN, which has no integer
-            skipped = builder.icmp_unsigned("==", limits, words(None))
-            cells = builder.fptosi(builder.select(skipped, vector(None), cells), words)
+        if isinstance(array.dtype, types.Float):  # NaN, or a skipped cell, may fit no integer
+            used = builder.icmp_unsigned("!=", limits, words(None))
+            used = builder.and_(used, builder.fcmp_ordered("==", cells, cells))
+            codes = builder.sub(builder.fptosi(cells, words), bases)
+            codes = builder.select(used, codes, words(None))
         else:
-            cells = (builder.sext if array.dtype.signed else builder.zext)(cells, words)
-        codes = builder.sub(cells, bases)
+            widen = builder.sext if array.dtype.signed else builder.zext
+            codes = builder.sub(widen(cells, words), bases)
         codes = builder.select(builder.icmp_unsigned("<", codes, limits), codes, limits)
         name, kind = "llvm.vector.reduce.or.v8i64", ir.FunctionType(number, [words])
         function = cgutils.get_or_insert_function(builder.module, kind, name)

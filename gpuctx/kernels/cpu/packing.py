@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuctx.backend import Array, Place
 from gpuctx.kernels.cpu.compiler import eight_fields, inlined, kernel, nonzero_bytes, read_only
-from gpuctx.kernels.interface import WORD_BITS, Fields, flatten
+from gpuctx.kernels.interface import FRACTIONAL, GAPPED, WORD_BITS, Fields, extremes, flatten
 
 STRIP_ROWS = 2048  # of one column at a time, so that the words being built stay in cache
 CACHED_WORDS = 2**16
@@ -24,8 +24,8 @@ Flags: TypeAlias = tuple[Array, int, Array]
 def ranges(matrix: Array) -> tuple[Array, Array, Array]:
     if abs(matrix.strides[0]) < abs(matrix.strides[1]) and len(matrix) >= LANES:
         found = [_line_ranges(matrix[:, j : j + 1]) for j in range(matrix.shape[1])]
-        low, high, whole = map(np.concatenate, zip(*found, strict=True))
-        return low, high, whole
+        low, high, kinds = map(np.concatenate, zip(*found, strict=True))
+        return low, high, kinds
     return _line_ranges(matrix)
 
 
@@ -37,21 +37,22 @@ def _line_ranges(matrix: Array) -> tuple[Array, Array, Array]:
     flat, row_step, _ = flatten(matrix, np)
     together = max(1, LANES // columns) if row_step == columns else 1
     low, high = np.tile(matrix[0], together), np.tile(matrix[0], together)
-    whole = np.ones(together * columns, np.bool_)
-    _widen(read_only(flat), -(-rows // together), row_step * together, low, high, whole)
+    kinds = np.zeros(together * columns, np.uint8)
+    _widen(read_only(flat), -(-rows // together), row_step * together, low, high, kinds)
     shape = together, columns
-    return low.reshape(shape).min(0), high.reshape(shape).max(0), whole.reshape(shape).all(0)
+    return *extremes(low.reshape(shape), high.reshape(shape), 0), kinds.reshape(shape).max(0)
 
 
 @kernel
-def _widen(flat: Array, lines: int, step: int, low: Array, high: Array, whole: Array) -> None:
+def _widen(flat: Array, lines: int, step: int, low: Array, high: Array, kinds: Array) -> None:
     for i in range(lines):
         line = flat[i * step : i * step + low.size]
         for j in range(line.size):
-            value = line[j]
-            low[j] = min(low[j], value)
-            high[j] = max(high[j], value)
-            whole[j] &= value == np.floor(value)
+            value, least, most = line[j], low[j], high[j]
+            low[j] = value if (value < least) | (least != least) else least
+            high[j] = value if (value > most) | (most != most) else most
+            kind = FRACTIONAL * (value > np.floor(value)) + GAPPED * (value != value)
+            kinds[j] = max(kinds[j], np.uint8(kind))
 
 
 def pack(fields: Sequence[Fields], shape: tuple[int, int], place: Place) -> Array:
@@ -146,7 +147,7 @@ def pack_flags(flat: Array, row_step: int, runs: Array, top: int, words: Array) 
 @inlined
 def _field(value: Array, base: Array, limit: Array, shift: Array) -> Array:
     # The limit turns any non-zero byte of a bool into 1.
-    code: Array = min(np.int64(value) - base, limit)
+    code: Array = min(np.int64(value) - base, limit) if value == value else 0
     return np.uint64(code) << np.uint64(shift)
 
 

@@ -13,7 +13,7 @@ from gpuctx.kernels.cuda.launch import (
     rawkernel,
     thread_index,
 )
-from gpuctx.kernels.interface import WORD_BITS, Fields, flatten
+from gpuctx.kernels.interface import FRACTIONAL, GAPPED, WHOLE, WORD_BITS, Fields, extremes, flatten
 
 
 def ranges(matrix: Array) -> tuple[Array, Array, Array]:
@@ -21,31 +21,33 @@ def ranges(matrix: Array) -> tuple[Array, Array, Array]:
     flat, *steps = flatten(matrix, cp)
     lanes, by_row = column_lanes(rows, columns, *steps)
     low, high = cp.empty(columns * lanes, flat.dtype), cp.empty(columns * lanes, flat.dtype)
-    whole = cp.empty(columns * lanes, cp.uint8)
-    launch(_ranges, columns * lanes, flat, rows, columns, *steps, lanes, by_row, low, high, whole)
+    kinds = cp.empty(columns * lanes, cp.uint8)
+    launch(_ranges, columns * lanes, flat, rows, columns, *steps, lanes, by_row, low, high, kinds)
     shape = columns, lanes
-    return low.reshape(shape).min(1), high.reshape(shape).max(1), whole.reshape(shape).min(1) > 0
+    return *extremes(low.reshape(shape), high.reshape(shape), 1), kinds.reshape(shape).max(1)
 
 
 @rawkernel
 def _ranges(
     flat: Array, rows: int, columns: int, row_step: int, column_step: int,
-    lanes: int, by_row: int, low: Array, high: Array, whole: Array,
+    lanes: int, by_row: int, low: Array, high: Array, kinds: Array,
 ) -> None:  # fmt: skip
     lane, column = lane_and_column(lanes, columns, by_row)
     if lane < lanes and column < columns:
         least = flat[lane * row_step + column * column_step]
         most = least
-        exact = cp.uint8(1)
+        kind = cp.uint8(WHOLE)
         for i in range(lane, rows, lanes):
             value = flat[i * row_step + column * column_step]
-            least = value if value < least else least
-            most = value if value > most else most
-            if cp.floor(cp.float64(value)) != cp.float64(value):
-                exact = cp.uint8(0)
+            least = value if value < least or least != least else least
+            most = value if value > most or most != most else most
+            if cp.float64(value) > cp.floor(cp.float64(value)):
+                kind = cp.uint8(FRACTIONAL)
+            if value != value and kind == cp.uint8(WHOLE):
+                kind = cp.uint8(GAPPED)
         low[column * lanes + lane] = least
         high[column * lanes + lane] = most
-        whole[column * lanes + lane] = exact
+        kinds[column * lanes + lane] = kind
 
 
 def pack(fields: Sequence[Fields], shape: tuple[int, int], place: Place) -> Array:
@@ -111,6 +113,7 @@ def _pack_fields(
         word = cp.uint64(0)
         for f in range(tables[3 * span + 1], tables[3 * span + 2]):
             at = 3 * spans + 4 * f
-            code = cp.int64(flat[row * row_step + tables[at]]) - tables[at + 1]
+            value = flat[row * row_step + tables[at]]
+            code = cp.int64(value) - tables[at + 1] if value == value else cp.int64(0)
             word |= cp.uint64(min(code, tables[at + 2])) << cp.uint64(tables[at + 3])
         words[row * width + tables[3 * span]] |= word
