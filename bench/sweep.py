@@ -95,10 +95,15 @@ def _inputs(rows: int, folder: Path) -> Iterator[tuple[str, Maker]]:
     yield "Fortran order", array(np.asfortranarray(matrix), decision)
     for kind in "uint8", "int64", "float32":
         yield kind, array(matrix.astype(kind), decision)
-    gapped = matrix.astype(np.float32)
-    gapped[matrix[:, 7] & matrix[:, 8], ::5] = np.nan
+    codes = matrix.view(np.int8) * np.int8(2) + np.roll(matrix, 1, axis=1)
+    yield "int8, four levels", array(codes, decision)
+    gapped = np.where(codes == 3, np.float32("nan"), codes)
     yield "float32 with gaps", array(gapped, decision)
-    del gapped
+    nulls = pl.DataFrame(gapped[:, :12], orient="row").fill_nan(None).cast(pl.Int64)
+    yield "Polars, int64 with nulls, 12 wide", array(nulls, decision)
+    labels = {j: pd.Categorical.from_codes(codes[:, j] - 1, ["a", "b", "c"]) for j in range(12)}
+    yield "pandas, categoricals with gaps, 12 wide", array(pd.DataFrame(labels), decision)
+    del codes, gapped, nulls, labels
     yield "50 outcomes", array(matrix, (matrix[:, :6] @ (1 << np.arange(6, dtype=np.uint8))) % 50)
     yield "weights", array(matrix, decision, weights=generator.integers(0, 9, rows))
     if rows <= 10**5:

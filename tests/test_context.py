@@ -196,6 +196,29 @@ def test_periods_and_intervals_are_labels_in_their_own_order():
     assert gx.Context(frame, "span").outcomes == ("(2, 10]", "(10, 20]")
 
 
+@pytest.mark.parametrize("kind", ["bool", "i1", "u1", "i2", "u8", "i8", "M8[D]", "f4", "f8"])
+@given(
+    picks=st.lists(st.tuples(st.integers(0, 3), st.booleans()), min_size=9, max_size=30),
+    top=st.sampled_from([3, 127, 255, 2**15 - 1, 2**63 - 1, 2**64 - 1]),
+    step=st.sampled_from([1, 85, 300, 5000]),
+)
+def test_what_lies_under_a_null_does_not_count(monkeypatch, kind, picks, top, step):
+    monkeypatch.setattr(encoding, "FEWEST_CHUNK_ROWS", 0)
+    steps, valid = map(np.array, zip(*picks, strict=True))
+    top = top % 2**15 if kind in ("M8[D]", "f4", "f8") else top
+    numbers = (np.uint64(top) - (steps * step).astype("u8")).view("i8")
+    whole = pa.array(steps > 1 if kind == "bool" else numbers.astype(kind))
+    buffers = [pa.array(valid).buffers()[1], whole.buffers()[1]]
+    masked = pa.Array.from_buffers(whole.type, len(whole), buffers)
+    values = pa.chunked_array([masked[5:], masked[:0], masked[1:7]])
+    cells, context = values.to_pylist(), gx.Context({"x": values}, np.ones(len(values), bool))
+    distinct = list(dict.fromkeys(cells))
+    assert context.labels().tolist() == [distinct.index(cell) for cell in cells]
+    shown = pa.array(distinct, whole.type).cast(pa.string()).fill_null("?").to_pylist()
+    if kind != "bool" and not set(shown) <= {"0", "1", "?"}:  # flags are written as names
+        assert list(gx.evidence(context)["condition"]) == [f"x = {text}" for text in shown]
+
+
 @pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.string_view()])
 @given(
     words=st.lists(st.none() | st.text("ab\0é客", max_size=6), min_size=1, max_size=8),

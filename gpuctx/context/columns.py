@@ -9,8 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from gpuctx.backend import HOST, Array, Place, namespace, place_of, plain_bools, to_host
+from gpuctx.context.buffers import filled, presence, stored, with_nan
 from gpuctx.context.encoding import dictionary_encoded
 from gpuctx.context.levels import (
+    LONGEST_RUN,
     Levels,
     as_numbers,
     levels_of_entries,
@@ -22,7 +24,6 @@ from gpuctx.kernels import Kernels
 from gpuctx.kernels.interface import FRACTIONAL, GAPPED
 from gpuctx.kernels.portable import codes_of
 
-LONGEST_RUN = 1024  # whole numbers that lie this close are coded by subtraction, with no search
 MOST_VIEWS = 8
 SPARSE_SELECTION = 16  # under one column in this many are copied out of their matrix
 
@@ -182,7 +183,7 @@ class ArrowColumn:
         values, kind = self.values[start:stop], self.values.type
         whole = pa.types.is_integer(kind) or kind == pa.bool_()
         if pa.types.is_floating(kind) or (whole and not values.null_count):
-            matrix = (_unpacked(values) if kind == pa.bool_() else values.to_numpy())[:, None]
+            matrix = (with_nan if values.null_count else stored)(values)[:, None]
             plain = ArrayColumns(self.names, matrix, np.zeros(1, np.int64), self.nominal)
             return plain.rows(0, len(matrix), place)
         block = replace(self, values=values, place=place)
@@ -197,7 +198,7 @@ class ArrowColumn:
 
     def missing(self) -> Array | None:
         if self.coded is None:
-            return self.place.put(self.values.is_null().to_numpy())
+            return self.place.put(~presence(self.values))
         gaps = np.flatnonzero(self.coded.levels[0].values.is_null().to_numpy(zero_copy_only=False))
         return self.coded.codes() == int(gaps[0]) if len(gaps) else None
 
@@ -226,7 +227,8 @@ class ArrowColumn:
         for chunk, start in zip(chunks, starts, strict=True):
             indices, recode = chunk.indices, code_of_entry[start : start + len(chunk.dictionary)]
             if indices.null_count:
-                indices = indices.cast(pa.int32()).fill_null(len(recode))
+                kind = np.uint8 if len(recode) < 256 else np.int32
+                indices = pa.array(filled(pa.chunked_array([indices]), len(recode), kind))
                 recode = np.append(recode, code_of_entry[-1])
             if unless_identity(recode) is not None:
                 indices = pa.array(recode).take(indices)
@@ -281,21 +283,6 @@ class CutColumn:
 
     def numbers(self) -> Iterator[Numbers]:
         return self.source.numbers()
-
-
-def _unpacked(flags: pa.ChunkedArray) -> np.ndarray:
-    """NumPy spreads bits into bytes several times faster than Arrow does."""
-    parts = [
-        np.unpackbits(
-            np.frombuffer(chunk.buffers()[1], np.uint8, offset=chunk.offset // 8),
-            count=chunk.offset % 8 + len(chunk),
-            bitorder="little",
-        )[chunk.offset % 8 :]
-        for chunk in flags.chunks
-        if len(chunk)
-    ]
-    joined = parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.uint8), *parts])
-    return joined.view(bool)
 
 
 def interval_codes(numbers: Array, cuts: Sequence[float]) -> Array:

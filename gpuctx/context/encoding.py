@@ -1,4 +1,4 @@
-"""Dictionary encoding. Short text is grouped as words, several times faster than Arrow does."""
+"""Dictionary encoding, several times faster than Arrow's for short text and close numbers."""
 
 from collections.abc import Callable
 
@@ -6,30 +6,61 @@ import numpy as np
 import pyarrow as pa
 
 from gpuctx.backend import HOST
+from gpuctx.context.buffers import filled, presence, stored, with_nulls
+from gpuctx.context.levels import LONGEST_RUN
 from gpuctx.kernels import choose
 from gpuctx.readers.cells import is_text
 
 LONGEST_SHORT_TEXT = 15  # bytes
 LONGEST_IN_A_VIEW = 12
 FEWEST_CHUNK_ROWS = 2**12
+FEW_NUMBERS = 16
 NULL = 255  # in place of a length
 
 
 def dictionary_encoded(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    kernels, chunks = choose(HOST, len(values), 0), [chunk for chunk in values.chunks if len(chunk)]
-    words, are_views = None, values.type == pa.string_view()
-    if kernels.pack_text and is_text(values.type) and len(values) > len(chunks) * FEWEST_CHUNK_ROWS:
-        words = _of_views(chunks) if are_views else _of_offsets(chunks, kernels.pack_text)
-    if words is None:
+    """The dictionary may have entries that no row has, unless it is of text."""
+    kind, chunks = values.type, [chunk for chunk in values.chunks if len(chunk)]
+    found = None
+    if len(values) > len(chunks) * FEWEST_CHUNK_ROWS and values.null_count < len(values):
+        if is_text(kind):
+            found = _short_text(values, chunks)
+        elif pa.types.is_integer(kind) or kind in (pa.bool_(), pa.date32()):
+            found = _run(values)
+    if found is None:
         return values.dictionary_encode()
-    nulls = values.is_null().to_numpy() if values.null_count else None
-    if nulls is not None:  # what lies under a null may be anything
-        words = np.where(nulls[:, None], ~np.uint64(0), words)
+    indices = with_nulls(found[0], presence(values) if values.null_count else None)
+    return pa.chunked_array([pa.DictionaryArray.from_arrays(indices, found[1], safe=False)])
+
+
+def _run(values: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array] | None:
+    cells = stored(values)
+    cells = cells.view(np.uint8) if cells.dtype == bool else cells
+    low, high = cells.min(), cells.max()
+    if values.null_count and int(high) - int(low) > FEW_NUMBERS:  # perhaps only under the nulls
+        cells = filled(values, int(cells[presence(values).argmax()]))
+        low, high = cells.min(), cells.max()
+    if (size := int(high) - int(low) + 1) > LONGEST_RUN:
+        return None
+    entries = pa.array(np.arange(size).astype(cells.dtype) + low).cast(values.type)
+    narrow = np.uint8 if size <= 256 else np.int32  # the difference fits, though its terms wrap
+    return np.subtract(cells, low, dtype=narrow, casting="unsafe"), entries
+
+
+def _short_text(
+    values: pa.ChunkedArray, chunks: list[pa.Array]
+) -> tuple[np.ndarray, pa.Array] | None:
+    kernels, are_views = choose(HOST, len(values), 0), values.type == pa.string_view()
+    if kernels.pack_text is None:
+        return None
+    words = _of_views(chunks) if are_views else _of_offsets(chunks, kernels.pack_text)
+    if words is None:
+        return None
+    if values.null_count:  # what lies under a null may be anything
+        words = words | (presence(values).astype(np.uint64) - np.uint64(1))[:, None]
     labels, first_rows = kernels.group(words)
     cells = words[first_rows].view(np.uint8)
-    entries = _text(cells[:, 0], cells[:, 4:]) if are_views else _text(cells[:, -1], cells)
-    indices = pa.array(labels, mask=nulls)
-    return pa.chunked_array([pa.DictionaryArray.from_arrays(indices, entries, safe=False)])
+    return labels, _text(cells[:, 0], cells[:, 4:]) if are_views else _text(cells[:, -1], cells)
 
 
 def _text(lengths: np.ndarray, cells: np.ndarray) -> pa.Array:

@@ -15,6 +15,7 @@ from gpuctx.readers.cells import is_text, tidy_text
 from gpuctx.text import MISSING
 
 ANSWERS = "yes", "no", None
+LONGEST_RUN = 1024  # whole numbers that lie this close are coded by subtraction, with no search
 SHARED_BYTES = 512
 MANY_VALUES = 2**17
 UNITS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpuctx.backend import Array, adopted, is_array, namespace
+from gpuctx.context.buffers import with_nulls
 from gpuctx.context.columns import ArrayColumns, ArrowColumn, Columns
 from gpuctx.errors import InputError, listing
 from gpuctx.readers.cells import Conventions, is_categorical, is_declared, is_text
@@ -160,7 +161,7 @@ def _from_categorical(categorical: Any) -> pa.Array:
     codes, categories = categorical.codes, categorical.categories
     if categories.dtype.name.startswith(PANDAS_SPANS):
         categories = categories.astype(str)
-    indices = pa.array(codes, mask=codes < 0 if codes.min(initial=0) < 0 else None)
+    indices = with_nulls(codes, codes >= 0 if codes.min(initial=0) < 0 else None)
     dictionary = _chunked(categories).combine_chunks()
     return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
 
