@@ -116,7 +116,8 @@ def extremes(lows: Array, highs: Array, axis: int) -> tuple[Array, Array]:
     """Return the least of some numbers and the greatest of others, passing over NaN."""
     xp = namespace(lows)
     if xp.isdtype(lows.dtype, "real floating"):
-        lows, highs = xp.where(lows == lows, lows, xp.inf), xp.where(highs == highs, highs, -xp.inf)
+        lows = xp.where(lows == lows, lows, xp.full_like(lows, xp.inf))
+        highs = xp.where(highs == highs, highs, xp.full_like(highs, -xp.inf))
     return xp.min(lows, axis=axis), xp.max(highs, axis=axis)
 
 
