@@ -6,8 +6,9 @@ from gpuctx.kernels.cpu.covering import bitsets, cover
 from gpuctx.kernels.cpu.entropy import entropies
 from gpuctx.kernels.cpu.fields import tally_fields
 from gpuctx.kernels.cpu.grouping import factorize, group, pack_and_group
-from gpuctx.kernels.cpu.packing import pack, ranges
+from gpuctx.kernels.cpu.packing import pack
 from gpuctx.kernels.cpu.products import bit_gram, gram
+from gpuctx.kernels.cpu.ranging import ranges
 from gpuctx.kernels.cpu.text import pack_text
 from gpuctx.kernels.interface import Kernels
 
