@@ -7,6 +7,7 @@ import os
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -112,6 +113,17 @@ def test_ids_are_known_from_a_sample(little_memory):
     generator = np.random.default_rng(0)
     data = {"row": 7 * np.arange(40000), "order_no": generator.integers(0, 20000, 40000)}
     assert gx.analyze(gx.Context(data, generator.random(40000) < 0.5)).ids == ("row",)
+
+
+@pytest.mark.parametrize("labels", [["a", "b", "c"], ["1", "2", "longer than a view"]])
+def test_text_held_as_views_can_be_sampled(little_memory, labels):
+    generator = np.random.default_rng(0)
+    picks, noise = generator.integers(0, 3, 40000), generator.random(40000)
+    picks[:20] = 0  # so that the first cells do not settle how the column is read
+    text = pa.array(np.array(labels)[picks]).cast(pa.string_view())
+    analysis = gx.analyze(gx.Context({"k": text, "x": noise}, picks == 1))
+    assert "seeded sample" in " ".join(analysis.notes)
+    assert json.loads(analysis.to_json())["selected"] == ["k"]
 
 
 def test_only_the_columns_and_passes_that_are_needed(tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gpuctx.backend import HOST, Array, Place, namespace, place_of, plain_bools, to_host
 from gpuctx.context.buffers import filled, presence, stored, with_nan
-from gpuctx.context.encoding import dictionary_encoded
+from gpuctx.context.encoding import dictionary_encoded, without_views
 from gpuctx.context.levels import (
     LONGEST_RUN,
     Levels,
@@ -191,7 +191,7 @@ class ArrowColumn:
         return replace(block, coded=block._encode()) if self.nominal else block
 
     def taken(self, rows: np.ndarray) -> "ArrayColumns | ArrowColumn":
-        values = self.values.take(rows)
+        values = without_views(self.values).take(rows)
         if pa.types.is_dictionary(values.type) and not self.ordered:  # lest it keep every level
             values = values.cast(values.type.value_type)
         return replace(self, values=values, coded=None).rows(0, len(rows), self.place)

@@ -15,6 +15,7 @@ LONGEST_SHORT_TEXT = 15  # bytes
 LONGEST_IN_A_VIEW = 12
 FEWEST_CHUNK_ROWS = 2**12
 FEW_NUMBERS = 16
+VIEWS = pa.string_view(), pa.binary_view()
 NULL = 255  # in place of a length
 
 
@@ -28,9 +29,17 @@ def dictionary_encoded(values: pa.ChunkedArray) -> pa.ChunkedArray:
         elif pa.types.is_integer(kind) or kind in (pa.bool_(), pa.date32()):
             found = _run(values)
     if found is None:
-        return values.dictionary_encode()
+        return without_views(values.dictionary_encode())
     indices = with_nulls(found[0], presence(values) if values.null_count else None)
     return pa.chunked_array([pa.DictionaryArray.from_arrays(indices, found[1], safe=False)])
+
+
+def without_views(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return text or its dictionary as plain strings, since Arrow cannot take from views."""
+    kind = values.type
+    if pa.types.is_dictionary(kind) and kind.value_type in VIEWS:
+        return values.cast(pa.dictionary(kind.index_type, pa.large_string(), kind.ordered))
+    return values.cast(pa.large_string()) if kind in VIEWS else values
 
 
 def _run(values: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array] | None:

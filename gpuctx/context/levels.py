@@ -101,10 +101,8 @@ def levels_of_entries(
     entries: pa.Array, exact: bool, nominal: bool, ordered: bool
 ) -> tuple[np.ndarray, Levels]:
     """Do as `find_levels` does for a dictionary. Blocks with the same few labels share levels."""
-    if is_text(entries.type):
-        entries = entries.cast(pa.large_string())  # Arrow 22 cannot tell the size of views
-        if entries.nbytes <= SHARED_BYTES:
-            return _shared_levels(tuple(entries.to_pylist()), exact, nominal, ordered)
+    if is_text(entries.type) and entries.nbytes <= SHARED_BYTES:
+        return _shared_levels(tuple(entries.to_pylist()), exact, nominal, ordered)
     codes, levels = find_levels(entries, exact)
     return codes, replace(levels, nominal=nominal, ordered=ordered)
 

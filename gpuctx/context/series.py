@@ -15,6 +15,7 @@ import pyarrow as pa
 from gpuctx.backend import Array, adopted, is_array, namespace
 from gpuctx.context.buffers import with_nulls
 from gpuctx.context.columns import ArrayColumns, ArrowColumn, Columns
+from gpuctx.context.encoding import without_views
 from gpuctx.errors import InputError, listing
 from gpuctx.readers.cells import Conventions, is_categorical, is_declared, is_text
 from gpuctx.readers.fitting import Fit
@@ -170,11 +171,7 @@ def _in_a_known_type(values: pa.ChunkedArray) -> pa.ChunkedArray:
     kind = values.type
     if pa.types.is_dictionary(kind):
         if not isinstance(kind.value_type, pa.BaseExtensionType):
-            if kind.value_type in (
-                pa.string_view(),
-                pa.binary_view(),
-            ):  # Arrow cannot take from views
-                return values.cast(pa.dictionary(kind.index_type, pa.large_string(), kind.ordered))
+            kind = (values := without_views(values)).type
             known = _in_a_known_type(pa.chunked_array([], kind.value_type)).type
             return values if known == kind.value_type else _in_a_known_type(values.cast(known))
     elif kind in (pa.null(), pa.float16()):
