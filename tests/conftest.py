@@ -32,12 +32,17 @@ os.environ.pop("GPUCTX_BACKEND", None)
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="fail, not skip, if there is no GPU")
-    parser.addoption("--cuda-check", action="store_true", help="fail if CUDA cannot be compiled")
+    parser.addoption("--on-cpu", action="store_true", help="run CuPy on the CPU, as the GPU")
 
 
 def pytest_configure(config):
-    if config.getoption("--gpu") and (problem := backend.gpu_problem()):
-        raise pytest.UsageError(f"--gpu was given, but {problem}")
+    if config.getoption("--on-cpu"):
+        import cupy_on_cpu
+
+        cupy_on_cpu.install()
+    for option in "--gpu", "--on-cpu":
+        if config.getoption(option) and (problem := backend.gpu_problem()):
+            raise pytest.UsageError(f"{option} was given, but {problem}")
 
 
 def pytest_runtest_setup(item):
@@ -45,6 +50,11 @@ def pytest_runtest_setup(item):
         if item.config.getoption("-m") == "gpu":
             pytest.fail(f"GPU tests were asked for, but {problem}")
         pytest.skip(problem)
+    on_cpu = item.config.getoption("--on-cpu")
+    if item.get_closest_marker("large") and on_cpu:
+        pytest.skip("it needs more memory than the stand-in for a GPU has")
+    if item.get_closest_marker("watched") and not on_cpu:
+        pytest.skip("only the stand-in for a GPU can watch its calls: use --on-cpu")
 
 
 @dataclasses.dataclass

@@ -87,6 +87,7 @@ def test_results_come_back_to_the_data(monkeypatch):
 
 
 @pytest.mark.gpu
+@pytest.mark.large
 def test_over_two_to_the_31_cells_on_a_stream():
     import cupy
 

@@ -1,35 +1,20 @@
 """Each tuned kernel against the portable one that defines it."""
 
 import collections
-import importlib.util
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-import gpuctx as gx
 from gpuctx import backend
 from gpuctx.backend import HOST, to_host
 from gpuctx.context.keys import layout_of
 from gpuctx.kernels import Fields, Grouped, cpu, portable
 
 
-@pytest.fixture
-def emulator(request, monkeypatch):
-    if not request.config.getoption("--cuda-check") and not (
-        importlib.util.find_spec("cupy") and importlib.util.find_spec("nvidia")
-    ):
-        pytest.skip("the extra cuda-check is not installed")
-    import cuda_emulator
-
-    cuda_emulator.emulate(monkeypatch)
-    return cuda_emulator
-
-
 @pytest.fixture(
     params=[
         "cpu",
-        "cuda-emulated",
         pytest.param("cuda", marks=pytest.mark.gpu),
         pytest.param("portable-on-cupy", marks=pytest.mark.gpu),
     ]
@@ -37,16 +22,12 @@ def emulator(request, monkeypatch):
 def tuned(request):
     """Return a set of kernels, and the place of the arrays that they take."""
     if request.param == "cpu":
-        from gpuctx.kernels import cpu
-
         return cpu.KERNELS, HOST
     if request.param == "portable-on-cupy":
         return portable.KERNELS, backend.gpu()
-    if request.param == "cuda-emulated":
-        request.getfixturevalue("emulator")
-    from gpuctx.kernels import cpu, cuda
+    from gpuctx.kernels import cuda
 
-    return cuda.KERNELS, HOST if request.param == "cuda-emulated" else backend.gpu()
+    return cuda.KERNELS, backend.gpu()
 
 
 def assert_same(found, expected):
@@ -277,6 +258,7 @@ def test_entropies(tuned, groups, size):
 
 
 @pytest.mark.gpu
+@pytest.mark.large
 def test_tensor_core_counts_are_exact_past_float32():
     from gpuctx.kernels import cuda
 
@@ -336,51 +318,3 @@ def test_cover(tuned, monkeypatch, longest, density):
     expected = np.array([bits[chosen].all(axis=0) @ weights for chosen in lists])
     found = kernels.cover(place.put(lines), segments, place.put(members), place.put(starts))
     assert_same([found, portable.cover(lines, segments, members, starts)], [expected] * 2)
-
-
-def test_every_cuda_kernel_is_compiled_and_run(emulator, monkeypatch):
-    from gpuctx.kernels import cuda
-
-    emulator.launched.clear()
-    tuned = cuda.KERNELS, HOST
-    test_ranges(tuned, (301, 5), "float32", "C")
-    test_pack_bools(tuned, 64, "C")
-    test_pack_numbers(tuned, "int16", "C")
-    test_pack_numbers(tuned, "float64", "F")
-    test_group(tuned, monkeypatch, False, 700, 1, 9)
-    test_tally(tuned, 2, False, 3)
-    test_tally(tuned, 2, True, 3)
-    test_sum_rows(tuned, 2)
-    test_gram(tuned, False, "C")
-    test_bit_gram(tuned, 67)
-    test_entropies(tuned, 1, 3)
-    test_bitsets(tuned)
-    test_cover(tuned, monkeypatch, 3, 0.5)
-    assert emulator.launched == emulator.kernels()
-
-
-def test_a_whole_analysis_on_emulated_cuda(emulator, monkeypatch):
-    from gpuctx.kernels import cuda
-
-    generator = np.random.default_rng(0)
-    data = {
-        "flag": generator.random(90) < 0.5,
-        "code": generator.integers(-2, 2, 90),
-        "real": np.where(generator.random(90) < 0.1, np.nan, generator.normal(size=90)),
-        "text": generator.choice(list("abc"), 90).tolist(),
-    }
-    decision, weights = data["flag"] ^ (data["code"] == 0), generator.integers(0, 4, 90)
-
-    def findings():
-        found = gx.analyze(gx.Context(data, decision, weights=weights))
-        exact = found.selected, found.reduct, found.cuts, found.evidence.to_arrow()["hits"]
-        extents = gx.evidence(gx.Context(data, decision, ignore="real"), match="extent")
-        exact += found.raising_rules.to_arrow()["hits"], extents["support"].tolist()
-        return exact, found.pca.variances, gx.pca({"text": data["text"]}).variances
-
-    expected = findings()
-    monkeypatch.setattr(portable, "KERNELS", cuda.KERNELS)
-    emulator.launched.clear()
-    found = findings()
-    assert found[0] == expected[0] and len(emulator.launched) > 10
-    assert_allclose(np.concatenate(found[1:]), np.concatenate(expected[1:]), atol=1e-10)
