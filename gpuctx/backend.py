@@ -4,11 +4,13 @@ import contextlib
 import functools
 import gc
 import importlib
+import math
 import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import array_api_compat
@@ -20,13 +22,19 @@ Array: TypeAlias = Any
 """An array of any library that follows the array API standard."""
 
 BACKENDS = ("auto", "cpu", "cuda")
-INSTALL_CUDA = "install an NVIDIA driver, the CUDA toolkit and its extra, cuda12 or cuda13"
+INSTALL_CUDA = "install an NVIDIA driver, and the extra cuda12 or cuda13"
 
 DLPACK_CUDA = 2, 13  # kDLCUDA and kDLCUDAManaged
 
 # The size from which a host table repays the transfer, and from which it repays starting CUDA too.
 GPU_PAYS_FROM = 2**29
 STARTING_CUDA_PAYS_FROM = 2**34
+
+# A container's CPU time and the period that it is for, under cgroups 2 and 1.
+CPU_QUOTAS = (
+    ["/sys/fs/cgroup/cpu.max"],
+    ["/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cpu/cpu.cfs_period_us"],
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,10 @@ class Place:
         if place_of(array) == self:
             return array
         return self.xp.asarray(to_host(array), device=self.device)
+
+    def put_all(self, *arrays: Array) -> list[Array]:
+        """Do as `put` does for each. A GPU is waited for only once."""
+        return to_hosts(*arrays) if self == HOST else list(map(self.put, arrays))
 
     def arange(self, stop: int) -> Array:
         return self.xp.arange(stop, dtype=self.xp.int64, device=self.device)
@@ -113,15 +125,34 @@ def place_of(array: Array) -> Place:
 
 
 def namespace(array: Array) -> Any:
+    if type(array).__module__.startswith(
+        "cupy."
+    ):  # or what stands for an array in a fused function
+        return importlib.import_module("array_api_compat.cupy")
     return place_of(array).xp
+
+
+def numpy_type(array: Array) -> np.dtype:
+    """Return the type that an array has on the host."""
+    return array.dtype if isinstance(array.dtype, np.dtype) else to_host(array[:0, ...]).dtype
 
 
 def to_host(array: Array) -> np.ndarray:
     if isinstance(array, np.ndarray | np.generic):
         return np.asarray(array)
     if array_api_compat.is_cupy_array(array):
-        return np.asarray(array.get())
+        return np.asarray(array.get(order="A"))
     return np.from_dlpack(array, device="cpu")
+
+
+def to_hosts(*arrays: Array) -> list[np.ndarray]:
+    """Do as `to_host` does for each, and wait only for the last of the copies from one GPU."""
+    on_gpu = [at for at, a in enumerate(arrays) if array_api_compat.is_cupy_array(a) and a.size]
+    queued = {at for at in on_gpu[:-1] if arrays[at].device == arrays[on_gpu[-1]].device}
+    return [
+        array.get(order="A", blocking=False) if at in queued else to_host(array)
+        for at, array in enumerate(arrays)
+    ]
 
 
 def plain_bools(array: Array) -> Array:
@@ -152,6 +183,10 @@ def gpu_problem() -> str | None:
     return None
 
 
+if hasattr(os, "register_at_fork"):  # a child cannot use CUDA once its parent has
+    os.register_at_fork(after_in_child=gpu_problem.cache_clear)
+
+
 def _first_line(error: Exception) -> str:
     lines = [line.strip() for line in str(error).splitlines() if any(map(str.isalpha, line))]
     return lines[0] if lines else type(error).__name__
@@ -169,7 +204,9 @@ def gpu() -> Place:
 def is_out_of_gpu_memory(error: Exception) -> bool:
     """CuPy's errors are told by their names, so that it need not be imported."""
     statuses = "cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY", "STATUS_ALLOC_FAILED"
-    return type(error).__name__ == "OutOfMemoryError" or any(s in str(error) for s in statuses)
+    is_thrusts = type(error) is MemoryError and "bad_alloc" in str(error) and "cupy" in sys.modules
+    is_cupys = type(error).__name__ == "OutOfMemoryError"
+    return is_cupys or is_thrusts or any(status in str(error) for status in statuses)
 
 
 def release_gpu_memory() -> None:
@@ -189,8 +226,19 @@ def describe_gpu() -> str:
 
 
 def cpu_threads() -> int:
-    """Return how many threads CPU work uses: one for each core that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return how many threads CPU work uses: one for each core that this process may keep busy."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _cpu_quota() or sys.maxsize)
+
+
+@functools.cache
+def _cpu_quota() -> int | None:
+    """Return the cores' worth of time that a container allows, rounded up."""
+    for paths in CPU_QUOTAS:
+        with contextlib.suppress(OSError, ValueError):  # such as a quota of "max"
+            quota, period = map(int, " ".join(Path(path).read_text() for path in paths).split())
+            return math.ceil(quota / period) if quota > 0 else None
+    return None
 
 
 def requested_backend(backend: str) -> str:

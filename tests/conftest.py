@@ -11,6 +11,7 @@ import gpuctx as gx
 from gpuctx import backend, kernels
 from gpuctx.context import reading, rows
 from gpuctx.kernels import portable
+from gpuctx.summaries import placing
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -118,6 +119,9 @@ def stand_in_for_a_gpu(monkeypatch):
 )
 def xp(request, monkeypatch):
     monkeypatch.setattr(kernels, "LOADED_FROM_CELLS", 2**20)  # whatever ran before
+    # A test's summaries are small. Some must stay on their device, and some leave it midway.
+    small = {"strict": 500, "numpy-on-cuda": placing.SMALL_BYTES}.get(request.param, 0)
+    monkeypatch.setattr(placing, "SMALL_BYTES", small)
     if request.param == "numpy-tuned":
         monkeypatch.setattr(kernels, "TUNED_FROM_CELLS", 0)
     if request.param.startswith("strict"):

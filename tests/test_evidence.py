@@ -7,7 +7,6 @@ from hypothesis import given
 from oracle import examples, ratio
 
 import gpuctx as gx
-from gpuctx.summaries import margins
 
 NUMBERS = ["support", "hits", "probability", "probability_if_absent", "ls", "ln", "information"]
 
@@ -61,11 +60,8 @@ def test_classes_equal_the_definitions(xp, example):
     assert xp.host(table["first_row"]).tolist() == [c[0] for c in classes for _ in outcomes]
 
 
-@pytest.mark.parametrize("bundle_from", [1, 2**16])
 @given(example=examples())
-def test_attribute_values_equal_the_definitions(xp, monkeypatch, bundle_from, example):
-    monkeypatch.setattr(margins, "BUNDLE_FROM_CLASSES", bundle_from)
-    monkeypatch.setattr(margins, "CLASSES_FOR_EACH_PATTERN", 2**-12)
+def test_attribute_values_equal_the_definitions(xp, example):
     table = gx.attribute_evidence(example.context(xp))
     classes = example.classes()
     pairs = []

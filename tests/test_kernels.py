@@ -1,6 +1,7 @@
 """Each tuned kernel against the portable one that defines it."""
 
 import collections
+import itertools
 
 import numpy as np
 import pytest
@@ -8,8 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from gpuctx import backend
 from gpuctx.backend import HOST, to_host
-from gpuctx.context.keys import layout_of
-from gpuctx.kernels import Fields, Grouped, cpu, portable
+from gpuctx.context.keys import Keys, layout_of
+from gpuctx.kernels import Bins, Fields, Grouped, Moves, cpu, portable
+from gpuctx.selection.scores import Scorer
 
 
 @pytest.fixture(
@@ -35,6 +37,25 @@ def assert_same(found, expected):
         assert_array_equal(to_host(ours), theirs, strict=True)
 
 
+KINDS = "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"
+VIEWS = {
+    "rows": lambda matrix: matrix,
+    "columns": lambda matrix: matrix.T.copy().T,
+    "offset rows": lambda matrix: matrix[1:, 1:],
+    "offset columns": lambda matrix: matrix.T.copy().T[3:, 1:],
+    "strided": lambda matrix: matrix[::-2, ::2],
+}
+
+
+def awkward_numbers(kind):
+    if kind[0] != "f":
+        limits = np.iinfo(kind)
+        return np.array([limits.min, limits.min + 1, 0, 1, limits.max // 2 + 1, limits.max], kind)
+    limits = np.finfo(kind)
+    sizes = np.array([0, limits.smallest_normal, 0.1, 1, 2**23 + 1, limits.max, np.inf, np.nan])
+    return np.append(sizes, -sizes).astype(kind)
+
+
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("kind", ["int8", "uint64", "float32"])
 @pytest.mark.parametrize("shape", [(1, 1), (301, 5), (3, 300)])
@@ -44,24 +65,170 @@ def test_ranges(tuned, shape, kind, order):
     matrix[-1, -1] = 0.5
     if kind == "float32":
         matrix[:-1:2, -1] = matrix[:, 1:2] = matrix[:-1, 2:3] = matrix[-1:, 3:4] = np.nan
-    assert_same(kernels.ranges(place.put(matrix)), portable.ranges(matrix))
+    assert_same(*kernels.ranges([place.put(matrix)]), *portable.ranges([matrix]))
 
 
-@pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("width", [1, 37, 64, 128])
-def test_pack_bools(tuned, width, order):
+def test_ranges_of_every_type_at_once(tuned):
     kernels, place = tuned
+    pairs = [np.array(list(itertools.product(awkward_numbers(k), repeat=2))).T for k in KINDS]
+    found = kernels.ranges(list(map(place.put, pairs)))
+    for ours, theirs in zip(found, portable.ranges(pairs), strict=True):
+        assert_same(ours, theirs)
+
+
+def assert_packs_alike(tuned, matrices, view, describe):
+    """`describe` takes the matrices as they are viewed, and returns fields and the words' shape."""
+    kernels, place = tuned
+    fields, shape = describe([VIEWS[view](matrix) for matrix in matrices])
+    words = portable.pack(fields, shape, HOST)
+    labels, first_rows = portable.group(words)
+    fields, _ = describe([VIEWS[view](place.put(matrix)) for matrix in matrices])
+    assert_same([kernels.pack(fields, shape, place)], [words])
+    if found := kernels.pack_and_group(fields, shape):
+        rows = place.put(np.arange(len(words), dtype=np.int32))
+        members = kernels.tally(found[1], len(first_rows), rows, len(words), None)
+        assert_same([found[0], found[2]], [words[first_rows], first_rows])
+        assert_array_equal(to_host(members).argmax(axis=0), labels)
+    return words
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("width", [2, 37, 64, 65, 129])
+def test_pack_bools(tuned, width, view):
     cells = np.random.default_rng(0).choice(np.array([0, 0, 1, 128, 2], np.uint8), (21, width))
-    if kernels is portable.KERNELS:
+    cells[5] = 1  # a word of all ones
+    if tuned[0] is portable.KERNELS:
         cells = cells.clip(0, 1)
-    matrix = np.array(cells, order=order).view(bool)
-    every = np.arange(width)
-    shape = (21, -(-width // 64))
-    plan = every, 0 * every, every, 0 * every + 1
-    words = kernels.pack([Fields(place.put(matrix), *plan)], shape, place)
-    assert_same([words], [portable.pack([Fields(matrix, *plan)], shape, HOST)])
-    unpacked = np.unpackbits(to_host(words).view(np.uint8), axis=1, bitorder="little")
-    assert_array_equal(unpacked[:, :width], cells != 0)
+
+    def describe(matrices):
+        (rows, columns), every = matrices[0].shape, np.arange(matrices[0].shape[1])
+        flags = Fields(matrices[0].view(bool), every, 0 * every, every, 0 * every + 1)
+        return [flags], (rows, -(-columns // 64))
+
+    words, expected = assert_packs_alike(tuned, [cells], view, describe), VIEWS[view](cells) != 0
+    unpacked = np.unpackbits(words.view(np.uint8), axis=1, bitorder="little")
+    assert_array_equal(unpacked[:, : expected.shape[1]], expected)
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_pack_whole_numbers(tuned, kind, view):
+    for seed, widths in enumerate([[2] * 21, [1] * 9 + [3] * 23 + [8] * 3, [4, 1, 1, 2, 7, 5] * 6]):
+        generator, sizes = np.random.default_rng(seed), 1 << np.array(widths)
+        least = 0 if kind[0] == "u" else -128
+        bases = generator.integers(least, least + 257 - sizes)
+        cells = (bases + generator.integers(0, sizes, (45, len(sizes)))).astype(kind)
+        if kind[0] == "f":
+            cells[::3, 2] = np.nan
+
+        def describe(matrices, bases=bases, widths=widths):
+            own, sizes = (VIEWS[view](np.tile(line, (4, 1)))[0] for line in (bases, widths))
+            layout, columns = layout_of(tuple(sizes)), np.arange(len(own))
+            fields = Fields(matrices[0], columns, own, layout.offsets, layout.widths)
+            return [fields], (len(matrices[0]), layout.words)
+
+        assert_packs_alike(tuned, [cells], view, describe)
+
+
+def test_pack_separate_columns_of_every_type(tuned):
+    generator, zero = np.random.default_rng(0), np.zeros(1, int)
+    columns = [generator.integers(3, 7, (50, 1)).astype(kind) for kind in [*KINDS, *["i1"] * 9]]
+
+    def describe(matrices):
+        fields = [
+            Fields(m, zero, zero + 3, zero + 2 * at, zero + 2) for at, m in enumerate(matrices)
+        ]
+        return fields, (50, 1)
+
+    assert_packs_alike(tuned, columns, "rows", describe)
+
+
+@pytest.mark.parametrize("view", ["rows", "columns"])
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("most", [0, 15, 16, 254, 256])
+def test_pack_bins(tuned, kind, view, most):
+    generator = np.random.default_rng(0)
+    cells = generator.choice(
+        np.append(awkward_numbers(kind), np.arange(120).astype(kind)), (300, 9)
+    )
+    points = np.append(np.arange(-200, 200) / 2, [-1e300, 1e300, 0.1, 2.0**63, -(2.0**63)])
+    counts = [most, *generator.integers(0, most + 1, 8)]
+    cuts = [tuple(np.sort(generator.choice(points, count, replace=False))) for count in counts]
+    bins, layout = Bins.of(cuts, cells.dtype), layout_of((9,) * 9)
+
+    def describe(matrices):
+        fields = Fields(
+            matrices[0], np.arange(9), -bins.lowest, layout.offsets, layout.widths, bins
+        )
+        return [fields], (300, 2)
+
+    words = assert_packs_alike(tuned, [cells], view, describe)
+    numbers = cells.astype(str).astype(float)  # as they are written
+    codes = Keys((), (), layout, words).code_matrix()
+    for column, own in enumerate(cuts):
+        expected = [
+            len(own) + 1 if n != n else sum(cut < n for cut in own) for n in numbers[:, column]
+        ]
+        assert codes[:, column].tolist() == expected
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_pack_raw_numbers(tuned, kind):
+    numbers = awkward_numbers(kind)
+    layout, both = layout_of((8 * numbers.itemsize,) * 2), np.arange(2)
+
+    def describe(matrices):
+        fields = Fields(matrices[0], both, 0 * both, layout.offsets, layout.widths, raw=True)
+        return [fields], (len(numbers), layout.words)
+
+    words = assert_packs_alike(tuned, [np.column_stack([numbers, numbers])], "rows", describe)
+    assert len(np.unique(words, axis=0)) == len(np.unique(numbers))
+
+
+def test_repack(tuned, monkeypatch):
+    kernels, place = tuned
+    monkeypatch.setattr("gpuctx.kernels.cpu.repacking.CELLS_WORTH_A_THREAD", 100)
+    words = np.random.default_rng(0).integers(0, 2**64, (700, 3), np.uint64)
+    sources, widths, targets = np.array([[64, 64, 0], [3, 2, 130], [190, 2, 140], [9, 30, 150]]).T
+    moves = Moves(sources, widths, targets, [None, np.array([7, 0, 1, 1]), np.arange(4), None])
+    moved = portable.repack(words, moves, 4)
+    assert_same([kernels.repack(place.put(words), moves, 4)], [moved])
+    assert_array_equal(moved[:, [0, 1, 3]], words[:, [1]] * np.uint64([1, 0, 0]))
+    assert_array_equal((moved[:, 2] >> 2) & 7, np.array([7, 0, 1, 1])[(words[:, 0] >> 3) & 3])
+
+
+@pytest.mark.parametrize(("rows", "classes"), [(1, 1), (900, 3), (900, 700), (40_000, 30_000)])
+@pytest.mark.parametrize("kinds", [1, 2])
+def test_mixed(tuned, rows, classes, kinds):
+    kernels, place = tuned
+    generator = np.random.default_rng(0)
+    keys, marks = (
+        generator.integers(0, classes, rows),
+        generator.integers(-1, kinds - 1, rows, "i4"),
+    )
+    words, seen = np.column_stack([keys % 5, keys // 5]).astype("u8"), collections.defaultdict(set)
+    for key, mark in zip(keys, marks, strict=True):
+        seen[key].add(mark)
+    kept = [row for row, key in enumerate(keys) if len(seen[key]) > 1]
+    expected = portable.mixed(words, marks)
+    assert expected[0].tolist() == kept
+    assert_same(expected[1:], portable.group(words[kept]))
+    assert_same(kernels.mixed(place.put(words), place.put(marks)), expected)
+
+
+@pytest.mark.gpu
+def test_rows_that_outgrow_the_small_table(monkeypatch):
+    from gpuctx.kernels import cuda
+
+    monkeypatch.setattr("gpuctx.kernels.cuda.grouping.SMALL_TABLE", 32)
+    every = np.arange(9)
+
+    def describe(matrices):
+        return [Fields(matrices[0], every, 0 * every, every, 0 * every + 1)], (700, 1)
+
+    for density in 0.001, 0.5:
+        cells = np.random.default_rng(0).random((700, 9)) < density
+        assert_packs_alike((cuda.KERNELS, backend.gpu()), [cells], "rows", describe)
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -89,12 +256,10 @@ def test_pack_numbers(tuned, kind, order):
 @pytest.mark.parametrize("small_tables", [False, True])
 @pytest.mark.parametrize(
     ("rows", "width", "classes"),
-    [(1, 1, 1), (700, 1, 9), (700, 3, 300), (600, 2, 10**6), (300, 5, 90)],
+    [(1, 1, 1), (700, 1, 9), (700, 3, 300), (600, 2, 10**6), (40_000, 1, 30_000), (300, 5, 90)],
 )
 def test_group(tuned, monkeypatch, small_tables, rows, width, classes):
     kernels, place = tuned
-    if small_tables and kernels.name == "cuda":
-        monkeypatch.setattr("gpuctx.kernels.cuda.grouping.SMALL_TABLE", 32)
     if small_tables and kernels.name == "cpu":
         sizes = {
             "SPLIT_FROM_ROWS": 100,
@@ -285,6 +450,30 @@ def test_tally_fields(tuned, monkeypatch, size, sparse_bits):
         )
 
     assert_same(counted(kernels.tally_fields, place.put), counted(portable.tally_fields, HOST.put))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("cached", [1, 2**22])
+def test_likelihoods_are_the_scorers(monkeypatch, cached):
+    from gpuctx.kernels import cuda
+
+    monkeypatch.setattr("gpuctx.kernels.cuda.entropy.CACHED_COUNTS", cached)
+    monkeypatch.setattr("gpuctx.kernels.cuda.entropy.SHARE_OF_MEMORY", 0.25 if cached > 1 else 1e-6)
+    generator, put = np.random.default_rng(0), backend.gpu().put
+    words, weights = (
+        generator.integers(0, 2**64, (500, 2), np.uint64),
+        generator.integers(1, 3, 500),
+    )
+    labels = generator.integers(0, 9, 500, np.int32)
+    values = ((words[:, 0] & 3).astype(np.int32) + (labels > 4)) % 3
+    fields = np.array([0, 0, 62, 70]), np.array([0, 2, 2, 12])
+    counts = portable.tally_fields(Grouped(words, labels, 9, values, 3, weights), *fields)
+    scorer, rows = (
+        Scorer.of(counts[0]),
+        Grouped(put(words), put(labels), 9, put(values), 3, put(weights)),
+    )
+    found = cuda.KERNELS.likelihoods(rows, *fields, scorer.shifts)
+    assert_allclose(list(map(scorer.at_best, found)), list(map(scorer.score, counts)), rtol=1e-12)
 
 
 def test_bitsets(tuned):

@@ -7,8 +7,8 @@ import gpuctx
 
 ROOT = Path(gpuctx.__file__).parent
 LAYERS = (
-    "version errors files memory progress cluster names text backend kernels writers table "
-    "readers context summaries selection bayes networks prediction roughsets linear analysis "
+    "version errors files memory progress cluster names text backend fallback kernels writers "
+    "table readers context summaries selection bayes networks prediction roughsets linear analysis "
     "plot report sklearn benchmark __init__ cli __main__"
 ).split()
 

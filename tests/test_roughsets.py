@@ -209,10 +209,9 @@ def test_bad_arguments():
             function(context, **options)
 
 
-def test_a_sample_does_not_change_the_reduct(xp, monkeypatch):
+def test_four_of_nine_attributes_decide(xp):
     matrix = np.random.default_rng(0).integers(0, 3, (900, 9))
     context = xp.context(matrix, matrix[:, [1, 4, 6, 7]].sum(axis=1) > 4)
-    monkeypatch.setattr("gpuctx.roughsets.greedy.SAMPLED_ROWS", 128)
     assert gx.reduct(context) == ("a1", "a4", "a6", "a7")
 
 

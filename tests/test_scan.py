@@ -186,7 +186,8 @@ def test_classes_that_do_not_fit(tmp_path, little_memory, small_pieces):
         with pytest.raises(gx.InputError, match=r"do not fit in memory.*fewer attributes"):
             gx.partition(context)
         assert gx.select_attributes(context) == ("x", "k")
-        assert "seeded sample of 2,000 rows" in gx.discretize(context).notes[0]
+        cut = gx.discretize(context)  # which needs no classes, and so no sample
+        assert not cut.notes and (frame["x"] > cut.cuts["x"][0]).sum() <= (frame["x"] > 0.5).sum()
         reports.append(json.loads((analysis := gx.analyze(context)).to_json()))
         assert "very many classes" in str(analysis) and "seeded sample" in " ".join(analysis.notes)
     found = reports[0]

@@ -19,7 +19,9 @@ class ColumnFacts:
     name: str
     kind: str  # binary, numeric, date or nominal
     written_as: str | None  # if it was given as text
-    values: int | None  # distinct ones, missing aside; a decision that is cut has no count
+    values: (
+        int | None
+    )  # distinct ones, missing aside; a column in fine bins, or a cut decision, has no count
     missing: int | None  # objects. Either is None where only a sample shows it
 
 
@@ -28,11 +30,12 @@ def column_facts(counts: Counts, readings: Mapping[str, Reading]) -> tuple[Colum
         kind = "binary" if levels.are_binary(codes) else "numeric"
         if levels.nominal and levels.cuts is None:
             kind = "nominal"
-        elif pa.types.is_temporal(levels.values.type):
+        elif pa.types.is_temporal(levels.kind):
             kind = "date"
         has_gaps = not levels.values[int(codes[-1])].is_valid
         written = readings[name].kind if name in readings else None
-        return ColumnFacts(name, kind, written, len(codes) - has_gaps, last_count * has_gaps)
+        values = len(codes) - has_gaps if levels.bins is None else None
+        return ColumnFacts(name, kind, written, values, last_count * has_gaps)
 
     def by_name(source: Partition | Margins) -> dict[str, ColumnFacts]:
         return {

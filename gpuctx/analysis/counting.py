@@ -6,18 +6,19 @@ from typing import Any
 
 from gpuctx.context.context import Context, rows_of, with_cuts
 from gpuctx.errors import InputError, TooManyClassesError
+from gpuctx.selection.binning import binned_classes
 from gpuctx.selection.choosing import selection_of
 from gpuctx.selection.discretize import with_cut_decisions
 from gpuctx.selection.preparation import Prepared
 from gpuctx.summaries.margins import Margins
 from gpuctx.summaries.partition import Partition, partition_rows, partitions
-from gpuctx.summaries.sampling import all_or_sample, room_for
+from gpuctx.summaries.sampling import room_for
 from gpuctx.summaries.splitting import by_decisions
 
 
 @dataclass(frozen=True)
 class Counts:
-    uncut: Partition  # with the column to split by; of the sample, if there is one
+    uncut: Partition  # but for fine bins, with the column to split by; of any sample
     sampled: int | None  # rows
     prepared: Prepared  # from `uncut`
     examined: tuple[str, ...]
@@ -33,9 +34,8 @@ class Counts:
         cut = with_cut_decisions(context)
         context = context if cut is context or _is_a_value(outcome, context) else cut
         apart = [split_by] if split_by and split_by not in asked else []
-        uncut, sampled = all_or_sample(
-            rows_of(context.select(None if automatic else [*asked, *apart]))
-        )
+        described = rows_of(context.select(None if automatic else [*asked, *apart]))
+        uncut, sampled = binned_classes(described, exact=[split_by] if split_by else [])
         prepared = Prepared.of(uncut.select(asked if apart else None), not automatic, sampled)
         if sampled or not automatic:  # what is constant in a sample need not be so
             prepared = replace(prepared, constants=())
@@ -51,6 +51,16 @@ class Counts:
         shown, *singles = (by_decisions(one, range(len(one.decisions))) for one in found)
         margins = Margins.joined([one.margins for one in singles]) if singles else shown.margins
         return cls(uncut, sampled, prepared, examined, None, shown, margins)
+
+    @property
+    def in_bins(self) -> list[str]:
+        """The attributes whose numbers were counted in fine bins."""
+        return [name for name, levels in self.uncut.levels.items() if levels.bins is not None]
+
+    @property
+    def has_every_class(self) -> bool:
+        """Whether `uncut` is sure to tell apart all the rows that its attributes do."""
+        return not self.in_bins or len(self.uncut) == self.uncut.count
 
 
 def count_classes(context: Context) -> int | None:

@@ -22,6 +22,7 @@ from gpuctx.errors import InputError
 from gpuctx.linear.pca import PCA
 from gpuctx.names import find_names
 from gpuctx.roughsets.dependency import dependency_of, shuffled_dependency
+from gpuctx.selection.binning import binning_notes
 from gpuctx.selection.choosing import is_selectable, selection_of
 from gpuctx.selection.survey import surveys
 from gpuctx.summaries.moments import Moments
@@ -103,7 +104,9 @@ def examine(
     counts = Counts.of(context, outcome, None if automatic else narrowed.attributes, split_by)
     prepared, shown = counts.prepared, counts.shown
     linear = narrowed.select([name for name in narrowed.attributes if name not in prepared.ids])
-    notes, rough = [*context.notes, *_sample_notes(counts)], rough_sets(counts.whole)
+    in_bins = [name for name in counts.in_bins if name not in prepared.ids]
+    notes = [*context.notes, *binning_notes(in_bins), *_sample_notes(counts)]
+    rough = rough_sets(counts.whole)
     summary, positives, about_decision = None, {}, dict[str, Any]()
     if context.decisions or outcome is not None:
         chosen = shown.events.find(outcome)
@@ -147,7 +150,11 @@ def examine(
     except InputError as error:  # the rest stands without them
         notes = [note for note in notes if not note.startswith("No linear")]
         notes.append(f"No linear analysis: {str(error).rstrip('.')}.")
-    every = None if counts.sampled else len(counts.uncut) if automatic else count_classes(context)
+    every = None
+    if not counts.sampled:
+        every = (
+            len(counts.uncut) if automatic and counts.has_every_class else count_classes(context)
+        )
     cut = {name: own for name, own in prepared.classes.levels.items() if own.cuts is not None}
     return Findings(
         rows=shown.count,
@@ -199,7 +206,7 @@ def _examples(classes: Partition) -> tuple[Keys, list[str]]:
         for at, own in enumerate(tally.decisions.levels)
     ]
     joined = list(map(", ".join, zip(*texts, strict=True))) or [""] * size
-    return tally.classes.take(place.put(rows)).at(HOST), joined
+    return tally.keys.take(place.put(rows)).at(HOST).with_levels, joined
 
 
 def _sample_notes(counts: Counts) -> list[str]:

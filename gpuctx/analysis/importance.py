@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuctx.context.context import Context, as_context
 from gpuctx.errors import InputError, listing
+from gpuctx.fallback import falls_back
 from gpuctx.linear.regression import System, linear_shares
 from gpuctx.roughsets.dependency import significances
 from gpuctx.selection.grouping import conditional_entropy
@@ -21,6 +22,7 @@ from gpuctx.table import Table, objects
 LEAK_GAIN = 0.5
 
 
+@falls_back
 def importance(context: Any) -> Table:
     """Return a row for each attribute, in column order.
 
@@ -32,7 +34,7 @@ def importance(context: Any) -> Table:
     context = as_context(context)
     if not context.decisions:
         raise InputError("importance needs a decision; name one")
-    classes = prepare(context).classes
+    classes = prepare(context, exact_ids=True).classes
     return importance_of(classes, classes.margins, significances(classes), measured(context))
 
 

@@ -36,12 +36,14 @@ def rough_sets(classes: Partition | None) -> RoughSets:
     if len(classes.attributes) > WIDE and cells > MOST_WIDE_CELLS:
         return replace(found, notes=(NO_REDUCT, *[NO_SIGNIFICANCE] * decided))
     found = replace(found, falls=significances(classes) if decided else None)
+    core = [] if found.falls is None else np.flatnonzero(found.falls).tolist()
     patience = max(PATIENCE, STEPS_ALWAYS_TAKEN * cells * len(classes.tally.decisions))
     try:
-        reduct, entropy_reduct = reduct_of(classes, patience=patience), None
+        reduct, entropy_reduct = reduct_of(classes, patience=patience, core=core), None
         columns = [classes.attributes.index(name) for name in reduct]
-        if decided and not Discerning.of(classes, "entropy").is_kept_by(columns):
-            entropy_reduct = reduct_of(classes, "entropy", patience=patience)
+        is_whole = len(reduct) == len(classes.attributes)
+        if decided and not is_whole and not Discerning.of(classes, "entropy").is_kept_by(columns):
+            entropy_reduct = reduct_of(classes, "entropy", patience=patience, core=core)
     except TimeoutError:
         return replace(found, notes=(NO_REDUCT,))
     return replace(found, reduct=reduct, entropy_reduct=entropy_reduct)

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuctx.context.context import Context, as_context
 from gpuctx.errors import InputError, listing
+from gpuctx.fallback import falls_back
 from gpuctx.linear.independence import independent_set, null_share
 from gpuctx.linear.regression import System
 from gpuctx.roughsets.discerning import Discerning
@@ -33,6 +34,7 @@ class Simplification:
     notes: tuple[str, ...]
 
 
+@falls_back
 def simplify(context: Any, variance: float = 0.95) -> Simplification:
     """Keep attributes that explain this share of the variance, and those that the decision needs.
 
@@ -70,11 +72,9 @@ def simplify(context: Any, variance: float = 0.95) -> Simplification:
 
 def _restoring_dependency(classes: Partition, kept: list[str]) -> list[str]:
     test, start = Discerning.of(classes), [classes.attributes.index(name) for name in kept]
-    needed = (
-        test.rows.by(range(len(classes.attributes))).consistent() - ALLOWED_LOSS * classes.count
-    )
+    needed = test.rows.consistent(range(len(classes.attributes))) - ALLOWED_LOSS * classes.count
     steps, added = additions(test, start), list[int]()
-    while test.rows.by(start + added).consistent() < needed:
+    while test.rows.consistent(start + added) < needed:
         added += next(steps)
     return [classes.attributes[column] for column in added]
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.backend import Array, namespace, place_of, to_host
+from gpuctx.backend import Array, namespace, place_of, to_host, to_hosts
 from gpuctx.bayes.ratios import divide
 from gpuctx.bayes.rules import Rules
 from gpuctx.bayes.weighing import UNPRINTED
@@ -189,7 +189,7 @@ def _scores(
                 event = [_as_event(logs, int(members[0])) for logs in predictions]
                 odds, ranked = _by_score(event[0][:, 1] - event[0][:, 0], sides, held)
                 areas.append(_auc(ranked))
-                bins.append(_binned(held.outcomes[position], odds, ranked))
+                bins.append(_binned(held.outcomes[position], odds, ranked, held.count))
                 losses += [[_loss(sides, logs) for logs in event]] * as_event
             position += 1
     loss, prior_loss = (np.mean(losses, axis=0) / held.count).tolist() if losses else (0.0, 0.0)
@@ -210,29 +210,33 @@ def _as_event(logs: Array, value: int) -> Array:
     return place.xp.stack([rest, logs[:, value]], axis=1)
 
 
-def _by_score(scores: Array, sides: Array, held: Partition) -> tuple[np.ndarray, np.ndarray]:
+def _by_score(scores: Array, sides: Array, held: Partition) -> tuple[Array, Array]:
     """Return the distinct scores in rising order, and the misses and hits at each."""
     xp = held.place.xp
     # Rounded, so that scores that are equal but for the order of a sum tie on every backend.
     distinct, labels = xp.unique_inverse(xp.round(scores * 1e9))
-    by_score = Indicator(xp.astype(labels, xp.int32), distinct.shape[0], held.tally.classes.kernels)
+    by_score = Indicator(xp.astype(labels, xp.int32), distinct.shape[0], held.tally.keys.kernels)
     order = xp.argsort(distinct)
     ranked = xp.take(by_score.T @ sides, order, axis=0)
-    return to_host(xp.take(distinct, order)) / 1e9, to_host(ranked)
+    return xp.take(distinct, order) / 1e9, ranked
 
 
-def _auc(ranked: np.ndarray) -> float:
+def _auc(ranked: Array) -> float:
     """Return the chance that an object with the outcome outscores one without; ties count half."""
-    misses, hits = ranked.T.astype(float)
-    return float(divide(hits @ (misses.cumsum() - misses / 2), hits.sum() * misses.sum()))
+    xp = namespace(ranked)
+    misses, hits = xp.unstack(xp.astype(ranked, xp.float64), axis=1)
+    pairs = xp.sum(hits * (xp.cumulative_sum(misses) - misses / 2))
+    return float(divide(pairs, xp.sum(hits) * xp.sum(misses)))
 
 
-def _binned(outcome: Any, log_odds: np.ndarray, ranked: np.ndarray) -> Bins:
-    sizes = row_sums(ranked)
-    groups = ((sizes.cumsum() - sizes / 2) * (BINS / sizes.sum())).astype(int)
-    starts = np.flatnonzero(np.diff(groups, prepend=-1))
-    expected = sizes * np.exp(-np.logaddexp(0, -log_odds))
-    objects, hits, predicted = (np.add.reduceat(n, starts) for n in (sizes, ranked[:, 1], expected))
-    return Bins(
-        outcome, *(tuple(column.tolist()) for column in (objects, hits, predicted / objects))
-    )
+def _binned(outcome: Any, log_odds: Array, ranked: Array, count: int) -> Bins:
+    place = place_of(ranked)
+    xp, sizes = place.xp, place.xp.astype(row_sums(ranked), place.xp.float64)
+    groups = xp.floor((xp.cumulative_sum(sizes) - sizes / 2) * (BINS / count))
+    edges = xp.searchsorted(groups, place.put(np.arange(BINS + 1.0)))
+    expected = sizes * xp.exp(-xp.logaddexp(xp.zeros_like(log_odds), -log_odds))
+    running = (xp.cumulative_sum(n, include_initial=True) for n in (sizes, ranked[:, 1], expected))
+    objects, hits, predicted = map(np.diff, to_hosts(*(xp.take(sums, edges) for sums in running)))
+    objects, hits, predicted = objects[objects > 0], hits[objects > 0], predicted[objects > 0]
+    columns = objects.astype(np.int64), hits, predicted / objects
+    return Bins(outcome, *(tuple(column.tolist()) for column in columns))

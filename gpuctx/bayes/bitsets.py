@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuctx.backend import Array, place_of, to_host
+from gpuctx.backend import Array, place_of, to_hosts
 from gpuctx.context.keys import Keys
 from gpuctx.kernels import WORD_BITS, Kernels, choose
 
 LISTS_FOR_EACH_COLUMN = 2**13  # portable kernels cover so many as fast as they group one column
 LINE_WORDS = 8  # in a cache line
+FIRST_STRETCH = 2**10
+COMPARED_CELLS = 2**24
 
 
 def value_tests(keys: Keys, columns: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -24,6 +26,22 @@ def passes(words: Array, tests: np.ndarray) -> Array:
     place = place_of(words)
     cells = place.xp.take(words, place.put(tests[:, 0].astype(np.int64)), axis=1)
     return (cells & place.put(tests[:, 1])) == place.put(tests[:, 2])
+
+
+def first_passing(words: Array, tests: np.ndarray) -> np.ndarray:
+    """Return the first key that passes every test of each list, given lists × tests. One must."""
+    xp, length = place_of(words).xp, words.shape[0]
+    found, waiting, top = np.zeros(len(tests), np.int64), np.arange(len(tests)), 0
+    while len(waiting):  # in ever longer stretches, since most lists are passed early
+        most = COMPARED_CELLS // (len(waiting) * tests.shape[1]) + 1
+        stop = min(length, top + min(most, FIRST_STRETCH + 16 * top))
+        passed = passes(words[top:stop, :], tests[waiting].reshape(-1, 3))
+        holds = xp.all(xp.reshape(passed, (stop - top, len(waiting), -1)), axis=2)
+        firsts, hold = to_hosts(
+            xp.argmax(xp.astype(holds, xp.uint8), axis=0), xp.any(holds, axis=0)
+        )
+        found[waiting[hold]], waiting, top = top + firsts[hold], waiting[~hold], stop
+    return found
 
 
 @dataclass(frozen=True)
@@ -42,13 +60,15 @@ class Positions:
     def of(cls, counts: Array) -> "Positions":
         place = place_of(counts)
         xp, (length, columns) = place.xp, counts.shape
-        cells, found, parts, used = xp.reshape(counts.T, (-1,)), [], [], 0
-        for power in range(int(xp.max(cells)).bit_length()):
-            having = xp.nonzero((cells & (1 << power)) != 0)[0]
-            edges = used + to_host(xp.searchsorted(having, place.arange(columns + 1) * length))
-            parts += [(*edges[at : at + 2], at, power) for at in np.flatnonzero(np.diff(edges))]
-            found.append(having % length)
-            used += having.shape[0]
+        cells, starts = xp.reshape(counts.T, (-1,)), place.put(np.arange(columns + 1) * length)
+        powers = range(int(xp.max(cells)).bit_length())
+        having = [xp.nonzero((cells & (1 << power)) != 0)[0] for power in powers]
+        parts, used = [], 0
+        for power, edges in enumerate(to_hosts(*(xp.searchsorted(own, starts) for own in having))):
+            parts += [
+                (*(used + edges[at : at + 2]), at, power) for at in np.flatnonzero(np.diff(edges))
+            ]
+            used += edges[-1]
         spans, segments, words = [], [], 0
         for start, stop, column, shift in parts:
             firsts = np.arange(start, stop, WORD_BITS)
@@ -57,7 +77,7 @@ class Positions:
             words += len(firsts)
         # An odd number of cache lines, or the same stretch of every bitset would evict the others.
         spans.append(np.zeros(((LINE_WORDS - words) % (2 * LINE_WORDS), 2), np.int64))
-        return cls(xp.concat(found), np.concatenate(spans), np.array(segments), columns)
+        return cls(xp.concat(having) % length, np.concatenate(spans), np.array(segments), columns)
 
     @property
     def words(self) -> int:

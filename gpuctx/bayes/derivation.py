@@ -16,12 +16,14 @@ from gpuctx.context.keys import Keys
 from gpuctx.context.labels import labelled_classes
 from gpuctx.context.levels import Levels
 from gpuctx.errors import InputError, listing
+from gpuctx.fallback import falls_back
 from gpuctx.names import as_names, find_names
 from gpuctx.text import label, plural
 
 HAVING = object()  # the value asked of a binary attribute that is named alone
 
 
+@falls_back
 def extent(context: Any, attributes: Any) -> Array:
     """Return the numbers of the rows that have all these attributes, in rising order.
 
@@ -102,6 +104,7 @@ def _same_number(level: object, text: str) -> bool:
         return False
 
 
+@falls_back
 def intent(context: Any, rows: Any) -> tuple[str, ...]:
     """Return what these rows, given by number, name or mask, all have, in column order.
 

@@ -13,11 +13,13 @@ from gpuctx.bayes.conditions import clauses, conditions
 from gpuctx.bayes.extents import binary_columns, extent_counts
 from gpuctx.bayes.weighing import Sets, check_confidence
 from gpuctx.errors import InputError
+from gpuctx.fallback import falls_back
 from gpuctx.summaries.margins import Margins
 from gpuctx.summaries.partition import Partition, partition
 from gpuctx.table import Column, Rows, Table
 
 
+@falls_back
 def evidence(
     context: Any,
     outcome: Any = None,
@@ -59,7 +61,12 @@ def class_columns(sets: Sets, only_ones: dict[int, int] | None = None) -> dict[s
         return xp.take(tally.first_rows, sets.owners(rows))
 
     def condition(rows: Rows) -> pa.Array:
-        keys = tally.classes.take(sets.owners(rows)).at(HOST)
+        keys = (
+            (tally.classes if only_ones else tally.keys)
+            .take(sets.owners(rows))
+            .at(HOST)
+            .with_levels
+        )
         return conditions(
             keys, {at: keys.codes(at) == one for at, one in (only_ones or {}).items()}
         )
@@ -67,6 +74,7 @@ def class_columns(sets: Sets, only_ones: dict[int, int] | None = None) -> dict[s
     return {"first_row": first_row, "condition": condition}
 
 
+@falls_back
 def attribute_evidence(context: Any, outcome: Any = None, *, confidence: float = 0.95) -> Table:
     """Return a row for each attribute, value and outcome, with the columns of `evidence`.
 
@@ -95,9 +103,9 @@ def margin_evidence(
         return clauses(attribute(rows), margins.text(to_host(sets.owners(rows))))
 
     weights = {
-        "log_ls": sets.column(lambda table: ratios.log(ratios.sufficiency(table))),
-        "log_ln": sets.column(lambda table: ratios.log(ratios.necessity(table))),
-        "contrast": sets.column(lambda table: ratios.log(ratios.odds_ratio(table))),
+        "log_ls": sets.column(ratios.log_sufficiency),
+        "log_ln": sets.column(ratios.log_necessity),
+        "contrast": sets.column(ratios.contrast),
     }
     leading = {"attribute": attribute, "value": value, "condition": condition}
     return sets.table(leading, weights, confidence=confidence)

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuctx.backend import HOST, Array, is_array, namespace, place_of
 from gpuctx.errors import InputError
+from gpuctx.fallback import falls_back
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,19 @@ def odds_ratio(table: Contingency) -> Array:
     )
 
 
-def log(ratio: Array) -> Array:
+def log_sufficiency(table: Contingency) -> Array:
+    return _log(sufficiency(table))
+
+
+def log_necessity(table: Contingency) -> Array:
+    return _log(necessity(table))
+
+
+def contrast(table: Contingency) -> Array:
+    return _log(odds_ratio(table))
+
+
+def _log(ratio: Array) -> Array:
     """Return a logarithm, which is minus infinity at 0, with no warning."""
     with np.errstate(divide="ignore"):
         return namespace(ratio).log(ratio)
@@ -89,6 +102,7 @@ def update(prior: Array, ratio: Array) -> Array:
     return xp.where(xp.isinf(weighted), 1.0, divide(weighted, weighted + (1 - prior)))
 
 
+@falls_back
 def posterior(prior: Any, ratio: Any) -> Any:
     """Return the probability after evidence with this likelihood ratio: O(d|E) = ratio · O(d).
 

@@ -12,13 +12,16 @@ import pyarrow as pa
 
 from gpuctx.backend import Array, to_host
 from gpuctx.bayes import ratios
-from gpuctx.bayes.bitsets import passes, value_tests
+from gpuctx.bayes.bitsets import Positions, first_passing, value_tests
 from gpuctx.bayes.conditions import AND, clauses
 from gpuctx.bayes.search import NO_VALUE, Search
 from gpuctx.bayes.weighing import Sets, check_confidence
-from gpuctx.context.matching import matched_codes
+from gpuctx.context.keys import Keys
+from gpuctx.context.matching import matched_levels
 from gpuctx.errors import InputError
+from gpuctx.fallback import falls_back
 from gpuctx.selection.preparation import prepare
+from gpuctx.summaries.indicator import row_sums
 from gpuctx.summaries.partition import Partition
 from gpuctx.table import Rows, Table, objects, stored
 from gpuctx.text import label
@@ -26,6 +29,7 @@ from gpuctx.text import label
 MOST_LENGTH = 12  # a rule is checked against each of its sub-rules
 
 
+@falls_back
 def rules(
     context: Any,
     outcome: Any,
@@ -93,49 +97,61 @@ class Rules:
 
     def table(self, confidence: float = 0.95, searches: int = 1) -> Table:
         """Return the rules, with q values that allow for so many searches of this size."""
-        put, lengths = self.classes.place.put, (self.values != NO_VALUE).sum(axis=1)
-        counts = put(self.support), put(self.hits[:, None])
-        sets = Sets(self.classes, *counts, [self.outcome], searches * self._candidates())
+        lengths, candidates = (self.values != NO_VALUE).sum(axis=1), searches * self._candidates()
+        sets = Sets(self.classes, self.support, self.hits[:, None], [self.outcome], candidates)
 
         def first_row(rows: Rows) -> Array:
-            xp, keys = self.classes.place.xp, self.classes.tally.classes
-            firsts = [
-                int(xp.argmax(xp.astype(self._holding(values, keys.words), xp.uint8)))
-                for values in self.values[to_host(sets.owners(rows))]
-            ]
-            return xp.take(self.classes.tally.first_rows, put(np.array(firsts, np.int64)))
+            place, tally, margins = self.classes.place, self.classes.tally, self.classes.margins
+            values = self._filled[sets.owners(rows)]
+            tests = value_tests(
+                tally.classes, margins.attributes[values.ravel()], margins.codes[values.ravel()]
+            )
+            firsts = first_passing(tally.classes.words, tests.reshape(*values.shape, 3))
+            return to_host(place.xp.take(tally.first_rows, place.put(firsts)))
 
         def sentence(rows: Rows) -> np.ndarray:
-            ls, ln = (to_host(sets.column(r)(rows)) for r in (ratios.sufficiency, ratios.necessity))
-            return objects(list(map(self._sentence, to_host(sets.owners(rows)), ls, ln)))
+            ls, ln = (sets.column(r)(rows) for r in (ratios.sufficiency, ratios.necessity))
+            return objects(list(map(self._sentence, sets.owners(rows), ls, ln)))
 
         conditions = objects([AND.join(parts) for parts in self._clauses])
         leading = {"first_row": first_row, "condition": stored(conditions)}
-        trailing = {"length": stored(put(lengths)), "sentence": sentence}
+        trailing = {"length": stored(lengths), "sentence": sentence}
         return sets.table(leading, trailing, confidence=confidence)
 
     def counted_in(self, other: Partition) -> tuple[np.ndarray, np.ndarray]:
         """Return each rule's support and hits among other objects, with the same outcomes."""
-        margins, fitted = self.classes.margins, self.classes.tally.classes
-        xp, found = other.place.xp, np.zeros((2, len(self.values)), np.int64)
-        counts = other.tally.counts
-        sides = xp.sum(counts, axis=1), other.hits(counts, [self.outcome])[:, 0]
-        for rule, values in enumerate(self.values):
-            holds = other.place.zeros(len(other), xp.int64) == 0
-            for value in values[values != NO_VALUE]:
-                column = margins.attributes[value]
-                codes = matched_codes(
-                    other.tally.classes, fitted.names[column], fitted.levels[column]
-                )
-                holds &= codes == int(margins.codes[value])
-            found[:, rule] = [int(xp.sum(side[holds])) for side in sides]
-        return found[0], found[1]
+        if not len(self.values):
+            return self.support, self.hits
+        margins, keys, place = self.classes.margins, other.tally.classes, other.place
+        entries, members = np.unique(self._filled, return_inverse=True)
+        names = [margins.names[at] for at in margins.attributes[entries]]
+        columns = np.array([keys.names.index(name) for name in names])
+        codes = np.array(
+            [self._code_in(keys, *pair) for pair in zip(columns, entries, strict=True)]
+        )
+        tests = value_tests(keys, columns, codes.clip(0))
+        tests[codes < 0, 1:] = 0, 1  # which no key passes
+        hits = other.hits(other.tally.counts, [self.outcome])[:, 0]
+        positions = Positions.of(place.xp.stack([row_sums(other.tally.counts) - hits, hits]).T)
+        kernels, starts = (
+            positions.kernels(64 * len(entries)),
+            np.arange(0, members.size + 1, members.shape[1]),
+        )
+        lists = place.put(members.astype(np.int32).ravel()), place.put(starts)
+        counts = to_host(positions.bitsets(keys.words, tests, kernels).cover(*lists, kernels))
+        return counts.sum(axis=1), counts[:, 1]
 
-    def _holding(self, values: np.ndarray, words: Array) -> Array:
-        margins, values = self.classes.margins, values[values != NO_VALUE]
-        keys = self.classes.tally.classes
-        tests = value_tests(keys, margins.attributes[values], margins.codes[values])
-        return self.classes.place.xp.all(passes(words, tests), axis=1)
+    def _code_in(self, keys: Keys, column: int, entry: int) -> int:
+        """Return the code that an entry of the margins has in other keys, or -1 if it has none."""
+        margins, levels = self.classes.margins, keys.levels[column]
+        own = margins.levels[margins.attributes[entry]]
+        code = int(matched_levels(keys.names[column], levels, own)[margins.codes[entry]])
+        return code if code < len(levels) else -1
+
+    @property
+    def _filled(self) -> np.ndarray:
+        """The rules' values, with a short rule's first again in place of those that it lacks."""
+        return np.where(self.values == NO_VALUE, self.values[:, :1], self.values)
 
     def _candidates(self) -> float:
         """Return the number of conjunctions of values of different attributes, up to `searched`."""

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuctx.backend import Array, to_host
+from gpuctx.backend import Array, namespace, to_host
 from gpuctx.bayes.bitsets import Bitsets, Positions, value_tests
 from gpuctx.bayes.ratios import Contingency, information
 from gpuctx.errors import InputError
@@ -95,7 +95,7 @@ class Search:
         """
         if self.sought in (0, self.classes.count):
             return self.longest
-        hits, misses = to_host(self._sides(self.classes.margins.counts)).T
+        hits, misses = self._sides(self.classes.margins.counts).T
         level = Conjunctions(np.arange(len(hits), dtype=np.int32)[:, None], hits, misses)
         joinable = hits + misses <= commonest * self.classes.count
         self._offer(level[level.shares > self.sought / self.classes.count])
@@ -127,7 +127,7 @@ class Search:
     def _sides(self, counts: Array) -> Array:
         holding = self.classes.hits(counts, [self.outcome])[:, 0]
         sides = [holding, row_sums(counts) - holding]
-        return self.classes.place.xp.stack(sides[::-1] if self.lower else sides).T
+        return namespace(counts).stack(sides[::-1] if self.lower else sides).T
 
     def _lay_out(self, positions: Positions, values: np.ndarray) -> None:
         keys, margins = self.classes.tally.classes, self.classes.margins

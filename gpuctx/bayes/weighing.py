@@ -1,15 +1,15 @@
 """The columns that every table of evidence has, from the counts of its sets of objects."""
 
+import functools
 import numbers
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.backend import Array, to_host
+from gpuctx.backend import Array, Place, namespace, place_of, to_host, to_hosts
 from gpuctx.bayes import ratios
 from gpuctx.bayes.intervals import Proportion, lower_limit, upper_limit
 from gpuctx.bayes.ratios import Contingency
@@ -17,12 +17,13 @@ from gpuctx.bayes.significance import p_values, q_values
 from gpuctx.errors import InputError
 from gpuctx.kernels import choose
 from gpuctx.kernels.threads import by_slices
-from gpuctx.summaries.indicator import row_sums
+from gpuctx.summaries.indicator import Indicator, row_sums
 from gpuctx.summaries.partition import Partition
 from gpuctx.table import Column, Rows, Table, objects
 from gpuctx.text import label, plural
 
-Formula: TypeAlias = Callable[[Contingency], Array]
+Formula: TypeAlias = Callable[..., Array]
+"""A function of a `Contingency` and any numbers, cell by cell."""
 
 UNPRINTED = (
     "probability_if_absent", "ls_low", "ls_high", "ln_low", "ln_high", "p_value",
@@ -53,6 +54,10 @@ class Sets:
     def __len__(self) -> int:
         return int(self.support.shape[0]) * len(self.outcomes)
 
+    @property
+    def place(self) -> Place:
+        return place_of(self.support)
+
     def owners(self, rows: Rows) -> Array:
         """Return the set that each row of the table is about."""
         return self._numbered(rows) // len(self.outcomes)
@@ -66,19 +71,18 @@ class Sets:
         confidence: float = 0.95,
         notes: Sequence[str] = (),
     ) -> Table:
-        int64 = self.classes.place.xp.int64
-        present: Formula = ratios.probability
-        absent: Formula = ratios.probability_if_absent
+        present, absent = map(self.column, (ratios.probability, ratios.probability_if_absent))
         if prior is not None:
-            present = _with_prior(float(prior), ratios.sufficiency)
-            absent = _with_prior(float(prior), ratios.necessity)
+            present, absent = (
+                self.column(after, float(prior)) for after in (_if_present, _if_absent)
+            )
         columns = {
             **leading,
             "outcome": self._outcome,
-            "support": self.column(lambda table: table.support, int64),
-            "hits": self.column(lambda table: table.hits, int64),
-            "probability": self.column(present),
-            "probability_if_absent": self.column(absent),
+            "support": self._count(0),
+            "hits": self._count(1),
+            "probability": present,
+            "probability_if_absent": absent,
             "ls": self.column(ratios.sufficiency),
             "ln": self.column(ratios.necessity),
             "information": self.column(ratios.information),
@@ -92,18 +96,15 @@ class Sets:
         }
         if self.classes.named and "first_row" in leading:
             columns["first_object"] = lambda rows: self.classes.names_of(leading["first_row"](rows))
-        place, home = self.classes.place, self.classes.home
-        return Table(columns, len(self), place, home, (*self._notes(), *notes), UNPRINTED)
+        notes = (*self._notes(), *notes)
+        return Table(columns, len(self), self.place, self.classes.home, notes, UNPRINTED)
 
-    def column(self, formula: Formula, dtype: Any = None) -> Column:
-        xp = self.classes.place.xp
-        dtype = dtype or xp.float64
+    def column(self, formula: Formula, *numbers: float) -> Column:
+        """The formula must be the same object each time, since a GPU compiles it."""
+        fused = choose(self.place, 0, 0).fused(_of_counts(formula))
 
-        def evaluate(support: Array, hits: Array, positives: Array) -> Array:
-            values = formula(self._contingency(support, hits, positives))
-            if values.shape != hits.shape or values.dtype != dtype:
-                values = xp.astype(xp.broadcast_to(values, hits.shape), dtype)
-            return xp.reshape(values, (-1,))
+        def evaluate(*counts: Array) -> Array:
+            return self.place.xp.reshape(fused(*counts, float(self.classes.count), *numbers), (-1,))
 
         def compute(rows: Rows) -> Array:
             if rows is not None:
@@ -116,16 +117,19 @@ class Sets:
 
         return compute
 
-    @cached_property
+    def _count(self, which: int) -> Column:
+        return lambda rows: self.place.xp.asarray(self._counts(rows)[which], copy=True)
+
+    @functools.cached_property
     def _positives(self) -> Array:
-        return self.classes.place.put(np.array(self.classes.positives(self.outcomes), np.int64))
+        return self.place.put(np.array(self.classes.positives(self.outcomes), np.int64))
 
     def _numbered(self, rows: Rows) -> Array:
-        return self.classes.place.arange(len(self)) if rows is None else rows
+        return self.place.arange(len(self)) if rows is None else rows
 
     def _counts(self, rows: Rows) -> tuple[Array, Array, Array]:
         """Return the support, hits and positives of some rows of the table."""
-        xp, width = self.classes.place.xp, len(self.outcomes)
+        xp, width = self.place.xp, len(self.outcomes)
         if rows is None:
             whole = xp.broadcast_arrays(self.support[:, None], self.hits, self._positives[None, :])
             support, hits, positives = (xp.reshape(counts, (-1,)) for counts in whole)
@@ -137,23 +141,19 @@ class Sets:
             xp.take(self._positives, events),
         )
 
-    def _contingency(self, *counts: Array) -> Contingency:
-        xp = self.classes.place.xp
-        support, hits, positives = (xp.astype(count, xp.float64) for count in counts)
-        return Contingency(support, hits, positives, float(self.classes.count))
-
     def _distinct(self, rows: Rows) -> tuple[Contingency, Array]:
-        """Return the distinct two-by-two tables of some rows, and which is each row's.
+        """Return the distinct two-by-two tables of some rows, on the host, and each row's.
 
         There are few, however many rows there are, because the counts must fit in one total.
         """
-        place, counts = self.classes.place, self._counts(rows)
+        place, counts = self.place, self._counts(rows)
         xp, length = place.xp, counts[0].shape[0]
         labels = firsts = place.arange(0)
         if length:
             words = xp.astype(xp.stack(counts, axis=1), xp.uint64)
             labels, firsts = choose(place, length, 3).group(words)
-        return self._contingency(*(xp.take(count, firsts) for count in counts)), labels
+        support, hits, positives = to_hosts(*(xp.take(count, firsts) for count in counts))
+        return _contingency(support, hits, positives, float(self.classes.count)), labels
 
     def _limit(
         self,
@@ -167,27 +167,27 @@ class Sets:
             limits = by_slices(
                 lambda at: limit((x1[at], n1[at]), (x2[at], n2[at]), confidence), x1[:, None]
             )
-            return self.classes.place.xp.take(limits, labels)
+            return self.place.xp.take(self.place.put(limits), labels)
 
         return compute
 
     def _tested(self, rows: Rows) -> tuple[np.ndarray, Array]:
         table, labels = self._distinct(rows)
-        counts = (to_host(count) for count in (table.support, table.hits, table.positives))
-        return p_values(Contingency(next(counts), next(counts), next(counts), table.total)), labels
+        return p_values(table), labels
 
     def _p_value(self, rows: Rows) -> Array:
-        place, (p, labels) = self.classes.place, self._tested(rows)
+        place, (p, labels) = self.place, self._tested(rows)
         return place.xp.take(place.put(p), labels)
 
-    @cached_property
+    @functools.cached_property
     def _adjusted(self) -> tuple[Array, Array]:
         p, labels = self._tested(None)
-        repeats = np.bincount(to_host(labels), minlength=len(p))
-        return self.classes.place.put(q_values(p, repeats, self.candidates or len(self))), labels
+        kernels = choose(self.place, len(self), 0)
+        repeats = to_host(Indicator(labels, len(p), kernels).T @ Indicator(None, 1, kernels))[:, 0]
+        return self.place.put(q_values(p, repeats, self.candidates or len(self))), labels
 
     def _q_value(self, rows: Rows) -> Array:
-        xp, (q, labels) = self.classes.place.xp, self._adjusted
+        xp, (q, labels) = self.place.xp, self._adjusted
         return xp.take(q, labels if rows is None else xp.take(labels, rows))
 
     def _outcome(self, rows: Rows) -> Any:
@@ -209,6 +209,22 @@ class Sets:
         ]
 
 
+def _contingency(support: Array, hits: Array, positives: Array, total: float) -> Contingency:
+    xp = namespace(support)
+    support, hits, positives = (xp.astype(n, xp.float64) for n in (support, hits, positives))
+    return Contingency(support, hits, positives, total)
+
+
+@functools.cache
+def _of_counts(formula: Formula) -> Callable[..., Array]:
+    def of_counts(
+        support: Array, hits: Array, positives: Array, total: float, *numbers: float
+    ) -> Array:
+        return formula(_contingency(support, hits, positives, total), *numbers)
+
+    return of_counts
+
+
 def _present(table: Contingency) -> tuple[Proportion, Proportion]:
     return (table.hits, table.positives), (table.misses, table.negatives)
 
@@ -218,5 +234,9 @@ def _absent(table: Contingency) -> tuple[Proportion, Proportion]:
     return (positives - table.hits, positives), (negatives - table.misses, negatives)
 
 
-def _with_prior(prior: float, ratio: Formula) -> Formula:
-    return lambda table: ratios.update(prior, ratio(table))
+def _if_present(table: Contingency, prior: float) -> Array:
+    return ratios.update(prior, ratios.sufficiency(table))
+
+
+def _if_absent(table: Contingency, prior: float) -> Array:
+    return ratios.update(prior, ratios.necessity(table))

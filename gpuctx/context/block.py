@@ -75,4 +75,5 @@ def counted_rows(
         left_out = int(xp.count_nonzero(dropped) if weights is None else xp.sum(weights[dropped]))
     if weights is not None:
         dropped = weights == 0 if dropped is None else dropped | (weights == 0)
-    return ~dropped if dropped is not None and xp.any(dropped) else None, left_out
+    any_dropped = left_out or (weights is not None and xp.any(dropped))
+    return ~dropped if any_dropped and dropped is not None else None, left_out

@@ -3,12 +3,12 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.backend import HOST, Array, Place, namespace, place_of, plain_bools, to_host
+from gpuctx.backend import HOST, Array, Place, namespace, numpy_type, place_of, plain_bools
 from gpuctx.context.buffers import filled, presence, stored, with_nan
 from gpuctx.context.encoding import dictionary_encoded, without_views
 from gpuctx.context.levels import (
@@ -20,7 +20,8 @@ from gpuctx.context.levels import (
     truth_levels,
     unless_identity,
 )
-from gpuctx.kernels import Kernels
+from gpuctx.context.raw import raw_levels
+from gpuctx.kernels import Bins, Fields, Range, choose
 from gpuctx.kernels.interface import FRACTIONAL, GAPPED
 from gpuctx.kernels.portable import codes_of
 
@@ -33,13 +34,14 @@ Numbers: TypeAlias = tuple[Sequence[str], Array, np.ndarray | None]
 
 @dataclass(frozen=True)
 class Coded:
-    """Columns of a matrix whose cells, less their column's base, are codes of levels. NaN is 0."""
+    """Columns of a matrix whose cells give codes of levels, in the way that `Fields` defines."""
 
     matrix: Array
     columns: np.ndarray
     bases: np.ndarray
     levels: Sequence[Levels]
     positions: np.ndarray  # among the names of the columns that were encoded
+    bins: Bins | None = None
 
     @classmethod
     def single(cls, codes: Array, levels: Levels, position: int = 0) -> "Coded":
@@ -47,17 +49,44 @@ class Coded:
         narrow = xp.astype(codes, getattr(xp, levels.code_type), copy=False)
         return cls(narrow[:, None], zero, zero, [levels], zero + position)
 
+    @property
+    def is_raw(self) -> bool:
+        return self.levels[0].raw is not None
+
+    def select(self, indices: np.ndarray) -> "Coded":
+        columns, bases, positions = (a[indices] for a in (self.columns, self.bases, self.positions))
+        bins = self.bins and Bins(*(table[indices] for table in vars(self.bins).values()))
+        return Coded(
+            self.matrix, columns, bases, [self.levels[i] for i in indices], positions, bins
+        )
+
+    def fields(self, offsets: np.ndarray, widths: np.ndarray) -> Fields:
+        return Fields(
+            self.matrix, self.columns, self.bases, offsets, widths, self.bins, self.is_raw
+        )
+
     def codes(self, index: int = 0) -> Array:
         """Return one column's codes, in the type that suits its levels."""
-        xp = namespace(self.matrix)
-        cells, base = self.matrix[:, int(self.columns[index])], int(self.bases[index])
-        if cells.dtype == xp.bool:
+        place, levels = place_of(self.matrix), self.levels[index]
+        xp, base = place.xp, int(self.bases[index])
+        cells = self.matrix[:, int(self.columns[index])]
+        if self.bins is not None:
+            rows, one = cells.shape[0], np.array([index])
+            fields = self.select(one).fields(0 * one, 0 * one + levels.bits)
+            cells = choose(place, rows, 1).pack([fields], (rows, 1), place)[:, 0]
+        elif cells.dtype == xp.bool:
             cells = plain_bools(cells)
-        elif base or (
-            self.levels[index].values.null_count and xp.isdtype(cells.dtype, "real floating")
-        ):
+        elif base or (levels.values.null_count and xp.isdtype(cells.dtype, "real floating")):
             cells = codes_of(cells, base)
-        return xp.astype(cells, getattr(xp, self.levels[index].code_type), copy=False)
+        return xp.astype(cells, getattr(xp, levels.code_type), copy=False)
+
+    def labels(self) -> Array:
+        """Return the first column's codes as `tally` takes them, with no pass if that can be."""
+        xp, cells = namespace(self.matrix), self.matrix[:, int(self.columns[0])]
+        are_codes = self.bins is None and not self.bases[0]
+        return (
+            cells if are_codes and xp.isdtype(cells.dtype, ("bool", "integral")) else self.codes()
+        )
 
 
 @dataclass(frozen=True)
@@ -82,6 +111,10 @@ class ArrayColumns:
         return bool(self.matrix.dtype == self.place.xp.bool)
 
     @property
+    def cell_bytes(self) -> int:
+        return numpy_type(self.matrix).itemsize
+
+    @property
     def bits(self) -> int:
         """About how much memory a row takes while a block is encoded."""
         return len(self.names) * (1 if self.is_bool else 8)
@@ -91,9 +124,9 @@ class ArrayColumns:
         return replace(self, names=names, columns=self.columns[positions])
 
     def rows(self, start: int, stop: int, place: Place) -> "ArrayColumns":
-        left, right = int(self.columns.min()), int(self.columns.max()) + 1
-        matrix, columns = self.matrix[start:stop, left:right], self.columns - left
-        if len(columns) * SPARSE_SELECTION < right - left:
+        part = self._narrowed(start, stop)
+        matrix, columns = part.matrix, part.columns
+        if len(columns) * SPARSE_SELECTION < matrix.shape[1]:
             xp = namespace(matrix)
             matrix = xp.stack([matrix[:, column] for column in columns.tolist()]).T
             columns = np.arange(len(columns))
@@ -103,9 +136,21 @@ class ArrayColumns:
             matrix = matrix.astype(np.float32 if wanted == np.float16 else wanted, copy=False)
         return replace(self, matrix=matrix, columns=columns)
 
-    def taken(self, rows: np.ndarray) -> "ArrayColumns":
-        """Return some of a block's rows."""
-        return replace(self, matrix=self.place.xp.take(self.matrix, self.place.put(rows), axis=0))
+    def taken(self, rows: np.ndarray, place: Place) -> "ArrayColumns":
+        """Do as `rows` does, for rows given by number."""
+        part = self._narrowed(0, self.length)
+        if isinstance(part.matrix, np.ndarray):  # `take` would first copy it, unless in C order
+            matrix = part.matrix[rows]
+        else:
+            matrix = self.place.xp.take(part.matrix, self.place.put(rows), axis=0)
+        return replace(part, matrix=matrix).rows(0, len(rows), place)
+
+    def _narrowed(self, start: int, stop: int) -> Self:
+        """Return a view of some rows, from the first of the columns to the last."""
+        left, right = int(self.columns.min()), int(self.columns.max()) + 1
+        return replace(
+            self, matrix=self.matrix[start:stop, left:right], columns=self.columns - left
+        )
 
     def missing(self) -> Array | None:
         """Return where the first column has no value, or None if it always has one."""
@@ -114,19 +159,24 @@ class ArrayColumns:
             return None
         return xp.isnan(self.matrix[:, int(self.columns[0])])
 
-    def encode(self, kernels: Kernels) -> list[Coded]:
-        everywhere = np.arange(len(self.names))
-        if self.is_bool:
-            levels = [truth_levels(self.nominal)] * len(self.names)
-            return [Coded(self.matrix, self.columns, 0 * everywhere, levels, everywhere)]
+    def encode(self) -> list[Coded]:
+        """Encode bools. Numbers need their range."""
+        everywhere, levels = np.arange(len(self.names)), truth_levels(self.nominal)
+        return [
+            Coded(self.matrix, self.columns, 0 * everywhere, [levels] * len(self.names), everywhere)
+        ]
 
-        low, high, kinds = (to_host(found)[self.columns] for found in kernels.ranges(self.matrix))
-        dtype = low.dtype
+    def encode_within(self, found: Range) -> list[Coded]:
+        """Code whole numbers that lie close together by subtraction, and leave the others raw."""
+        low, high, kinds = (extreme[self.columns] for extreme in found)
+        dtype, coded = low.dtype, []
         low, high = low.astype(np.float64), high.astype(np.float64)
         exact = 2**24 if dtype == np.float32 else 2**53
         in_run = (kinds != FRACTIONAL) & (-exact < low) & (high < exact)
         in_run &= (low <= high) & (high < low + LONGEST_RUN)
-        coded = [self._factorized(position, kernels) for position in everywhere[~in_run].tolist()]
+        if len(others := np.flatnonzero(~in_run)):
+            levels = [raw_levels(dtype, self.nominal)] * len(others)
+            coded.append(Coded(self.matrix, self.columns[others], 0 * others, levels, others))
         if in_run.any():
             low, high = low[in_run].astype(np.int64), high[in_run].astype(np.int64)
             binary = (low >= 0) & (high <= 1)  # the same levels, whichever this block holds
@@ -134,15 +184,8 @@ class ArrayColumns:
             gapped, columns = kinds[in_run] == GAPPED, self.columns[in_run]
             runs = zip(low.tolist(), high.tolist(), gapped.tolist(), strict=True)
             levels = [run_of_levels(*run, dtype, self.nominal) for run in runs]
-            coded.append(Coded(self.matrix, columns, low - gapped, levels, everywhere[in_run]))
+            coded.append(Coded(self.matrix, columns, low - gapped, levels, np.flatnonzero(in_run)))
         return coded
-
-    def _factorized(self, position: int, kernels: Kernels) -> Coded:
-        codes, values = kernels.factorize(self.matrix[:, int(self.columns[position])])
-        numbers = to_host(values)
-        with np.errstate(invalid="ignore"):
-            levels = Levels(pa.array(numbers + 0, mask=numbers != numbers), self.nominal)
-        return Coded.single(codes, levels, position)
 
     def numbers(self) -> Iterator[Numbers]:
         """Yield the columns as views of neighbours or, if that takes too many, all together."""
@@ -190,11 +233,12 @@ class ArrowColumn:
         # Text shows where it is missing only once it is encoded, so that is done now, and kept.
         return replace(block, coded=block._encode()) if self.nominal else block
 
-    def taken(self, rows: np.ndarray) -> "ArrayColumns | ArrowColumn":
-        values = without_views(self.values).take(rows)
+    def taken(self, rows: np.ndarray, place: Place) -> "ArrayColumns | ArrowColumn":
+        first = int(rows[0])
+        values = without_views(self.values[first : int(rows[-1]) + 1]).take(rows - first)
         if pa.types.is_dictionary(values.type) and not self.ordered:  # lest it keep every level
             values = values.cast(values.type.value_type)
-        return replace(self, values=values, coded=None).rows(0, len(rows), self.place)
+        return replace(self, values=values, coded=None).rows(0, len(rows), place)
 
     def missing(self) -> Array | None:
         if self.coded is None:
@@ -202,7 +246,7 @@ class ArrowColumn:
         gaps = np.flatnonzero(self.coded.levels[0].values.is_null().to_numpy(zero_copy_only=False))
         return self.coded.codes() == int(gaps[0]) if len(gaps) else None
 
-    def encode(self, kernels: Kernels) -> list[Coded]:
+    def encode(self) -> list[Coded]:
         return [self.coded or self._encode()]
 
     def _encode(self) -> Coded:
@@ -244,13 +288,12 @@ class ArrowColumn:
 
 
 @dataclass(frozen=True)
-class CutColumn:
-    """One column of numbers, seen as the intervals that they fall in."""
+class CutColumns:
+    """Columns of numbers, seen as the intervals that they fall in."""
 
     source: ArrayColumns | ArrowColumn
-    levels: Levels
+    levels: tuple[Levels, ...]
     nominal: bool = True
-    bits = 64
     is_bool = False
 
     @property
@@ -265,43 +308,43 @@ class CutColumn:
     def place(self) -> Place:
         return self.source.place
 
-    def select(self, positions: np.ndarray) -> "CutColumn":
-        return self
+    @property
+    def bits(self) -> int:
+        return self.source.bits + sum(levels.bits for levels in self.levels)
 
-    def rows(self, start: int, stop: int, place: Place) -> "CutColumn":
+    def select(self, positions: np.ndarray) -> "CutColumns":
+        levels = tuple(self.levels[position] for position in positions.tolist())
+        return replace(self, source=self.source.select(positions), levels=levels)
+
+    def rows(self, start: int, stop: int, place: Place) -> "CutColumns":
         return replace(self, source=self.source.rows(start, stop, place))
 
-    def taken(self, rows: np.ndarray) -> "CutColumn":
-        return replace(self, source=self.source.taken(rows))
+    def taken(self, rows: np.ndarray, place: Place) -> "CutColumns":
+        return replace(self, source=self.source.taken(rows, place))
 
     def missing(self) -> Array | None:
         return self.source.missing()
 
-    def encode(self, kernels: Kernels) -> list[Coded]:
-        _, matrix, _ = next(self.numbers())
-        return [Coded.single(interval_codes(matrix[:, 0], self.levels.cuts or ()), self.levels)]
+    def encode(self) -> list[Coded]:
+        coded, start = [], 0
+        for names, matrix, columns in self.numbers():
+            xp, own = namespace(matrix), np.arange(len(names))
+            if matrix.dtype == xp.bool:
+                matrix = xp.astype(plain_bools(matrix), xp.uint8)
+            levels, columns = (
+                self.levels[start : start + len(own)],
+                own if columns is None else columns,
+            )
+            bins = Bins.of([one.edges for one in levels], numpy_type(matrix))
+            coded.append(Coded(matrix, columns, -bins.lowest, levels, start + own, bins))
+            start += len(own)
+        return coded
 
     def numbers(self) -> Iterator[Numbers]:
         return self.source.numbers()
 
 
-def interval_codes(numbers: Array, cuts: Sequence[float]) -> Array:
-    """Return the interval that each number falls in. A missing one comes after the last."""
-    place = place_of(numbers)
-    xp = place.xp
-    if numbers.dtype == xp.float32:  # a cut at 0.1 holds the float32 that is written 0.1
-        cuts = [max(cut, _float32_written(cut)) for cut in cuts]
-    numbers = xp.astype(numbers, xp.float64)
-    codes = xp.searchsorted(place.put(np.array([*cuts, np.inf])), numbers)
-    return xp.where(xp.isnan(numbers), len(cuts) + 1, codes)
-
-
-def _float32_written(number: float) -> float:
-    nearest = np.float32(number)
-    return float(nearest) if float(str(nearest)) == number else number
-
-
-Columns: TypeAlias = ArrayColumns | ArrowColumn | CutColumn
+Columns: TypeAlias = ArrayColumns | ArrowColumn | CutColumns
 
 
 def names_of(groups: Sequence[Columns]) -> tuple[str, ...]:

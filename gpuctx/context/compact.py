@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -39,16 +39,23 @@ class SparseColumns(ArrayColumns):
         return HOST
 
     @property
+    def cell_bytes(self) -> int:
+        return int(self.cell_type.itemsize)
+
+    @property
     def bits(self) -> int:
-        return int(16 * len(self.names) * self.cell_type.itemsize)
+        return 16 * len(self.names) * self.cell_bytes
 
     def rows(self, start: int, stop: int, place: Place) -> ArrayColumns:
-        left, right = int(self.columns.min()), int(self.columns.max()) + 1
-        part, columns = self.matrix[start:stop, left:right], self.columns - left
-        if 2 * len(columns) < right - left:
+        narrowed = self._narrowed(start, stop)
+        part, columns = narrowed.matrix, narrowed.columns
+        if 2 * len(columns) < part.shape[1]:
             part, columns = part[:, columns], np.arange(len(columns))
         dense = part.astype(self.cell_type, copy=False).toarray()
         return ArrayColumns(self.names, place.put(dense), columns, self.nominal)
+
+    def taken(self, rows: np.ndarray, place: Place) -> ArrayColumns:
+        return replace(self, matrix=self.matrix[rows]).rows(0, len(rows), place)
 
 
 @dataclass(frozen=True)
@@ -77,15 +84,19 @@ class PackedColumns(ArrayColumns):
         return 4 * len(self.names)
 
     def rows(self, start: int, stop: int, place: Place) -> "PackedColumns":
+        part = self._narrowed(start, stop)
+        return replace(part, matrix=place.put(part.matrix))
+
+    def _narrowed(self, start: int, stop: int) -> Self:
         left, right = int(self.columns.min()) // 8, int(self.columns.max()) // 8 + 1
-        matrix = place.put(self.matrix[start:stop, left:right])
+        matrix = self.matrix[start:stop, left:right]
         return replace(self, matrix=matrix, columns=self.columns - 8 * left)
 
     def missing(self) -> None:
         return None
 
-    def encode(self, kernels: Kernels) -> list[Coded]:
-        return self._unpacked().encode(kernels)
+    def encode(self) -> list[Coded]:
+        return self._unpacked().encode()
 
     def numbers(self) -> Iterator[Numbers]:
         return self._unpacked().numbers()

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import Array, adopted, working_place
+from gpuctx.backend import HOST, Array, adopted, requested_backend, working_place
 from gpuctx.cluster import check_client
 from gpuctx.context.calls import call
 from gpuctx.context.collections import collection_source, is_collection
-from gpuctx.context.columns import CutColumn, names_of, select_columns
+from gpuctx.context.columns import CutColumns, names_of, select_columns
 from gpuctx.context.compact import PackedColumns
 from gpuctx.context.intervals import cut_columns
 from gpuctx.context.keys import concatenate
@@ -24,6 +24,7 @@ from gpuctx.context.rows import Rows
 from gpuctx.context.saving import save_rows
 from gpuctx.context.sources import Source, source_of
 from gpuctx.errors import InputError
+from gpuctx.fallback import falls_back, gpu_is_full
 from gpuctx.names import as_names, find_names
 from gpuctx.readers.cells import Conventions
 from gpuctx.text import plural
@@ -121,7 +122,8 @@ class Context:
     def cuts(self) -> dict[str, tuple[float, ...]]:
         """The cuts of each column that `discretize` has cut. Give them to it to cut new rows."""
         groups = self._rows.attributes + self._rows.decisions
-        return {g.names[0]: g.levels.cuts or () for g in groups if isinstance(g, CutColumn)}
+        cut = (zip(g.names, g.levels, strict=True) for g in groups if isinstance(g, CutColumns))
+        return {name: levels.edges for pairs in cut for name, levels in pairs}
 
     @property
     def backend(self) -> str:
@@ -147,9 +149,10 @@ class Context:
         )
         return made_by(narrower, call(f"{self._call}.select", names=as_names(names)))
 
+    @falls_back
     def labels(self, attributes: str | Sequence[str] | None = None) -> Array:
         """Return each row's class, numbered by first appearance, and -1 for a row left out."""
-        return self._rows.home.put(labelled_classes(self.select(attributes)._rows)[1])
+        return self._rows.home.put(labelled_classes(rows_of(self.select(attributes)))[1])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the rows to a `.csv`, `.parquet` or `.cxt` file, whole or not at all."""
@@ -211,4 +214,12 @@ def on_cluster(context: Context, client: Any) -> Context:
 
 
 def rows_of(data: Any) -> Rows:
-    return as_context(data)._rows
+    """Return the rows to work on. If the GPU is full, they are worked on here, or not at all."""
+    rows = as_context(data)._rows
+    if not gpu_is_full() or rows.place == HOST:
+        return rows
+    if requested_backend(rows.backend) != "auto":
+        raise InputError(
+            "the GPU has too little free memory; use fewer attributes, or the backend auto or cpu"
+        )
+    return replace(rows, place=HOST)

@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.context.columns import ArrowColumn, Columns, CutColumn, interval_codes
+from gpuctx.context.columns import ArrayColumns, ArrowColumn, Columns, CutColumns
 from gpuctx.context.keys import Keys
-from gpuctx.context.levels import Levels, as_numbers, threads_for
+from gpuctx.context.levels import Levels, threads_for
 from gpuctx.errors import InputError
+from gpuctx.kernels.bins import edges_of
 from gpuctx.kernels.threads import ordered_map
 from gpuctx.text import label
 
@@ -18,14 +19,36 @@ def cut_columns(
     groups: Sequence[Columns], cuts: Mapping[str, Sequence[float]]
 ) -> tuple[Columns, ...]:
     """Return the same columns, with those named in `cuts` cut there."""
+    levels = {
+        name: _intervals(name, uncut(group).nominal, kind_of(group), cuts[name])
+        for group in groups
+        for name in group.names
+        if name in cuts
+    }
+    return in_intervals(groups, levels)
+
+
+def in_intervals(groups: Sequence[Columns], levels: Mapping[str, Levels]) -> tuple[Columns, ...]:
+    """Return the same columns, with some seen as intervals or bins. Neighbours stay together."""
     result: list[Columns] = []
     for group in groups:
-        wanted = np.array([name in cuts for name in group.names])
-        edges = np.flatnonzero(wanted[1:] | wanted[:-1]) + 1
-        for run in np.split(np.arange(len(wanted)), edges):
+        wanted = np.array([name in levels for name in group.names])
+        for run in np.split(np.arange(len(wanted)), np.flatnonzero(np.diff(wanted)) + 1):
             part = group.select(run)
-            result.append(_cut(part, cuts[part.names[0]]) if wanted[run[0]] else part)
+            if wanted[run[0]]:
+                part = CutColumns(uncut(part), tuple(levels[name] for name in part.names))
+            result.append(part)
     return tuple(result)
+
+
+def uncut(group: Columns) -> ArrayColumns | ArrowColumn:
+    return group.source if isinstance(group, CutColumns) else group
+
+
+def kind_of(group: Columns) -> pa.DataType:
+    """Return the type of columns that may hold dates or times. An array's do not."""
+    source = uncut(group)
+    return source.values.type if isinstance(source, ArrowColumn) else pa.float64()
 
 
 def cut_keys(keys: Keys, cuts: Mapping[str, Sequence[float]]) -> Keys:
@@ -33,7 +56,7 @@ def cut_keys(keys: Keys, cuts: Mapping[str, Sequence[float]]) -> Keys:
 
     def change(column: int) -> tuple[Levels, np.ndarray]:
         name, levels = keys.names[column], keys.levels[column]
-        intervals = _intervals(name, levels.nominal, levels.values.type, cuts[name])
+        intervals = _intervals(name, levels.nominal, levels.kind, cuts[name])
         return intervals, intervals_of(levels, intervals)
 
     columns = [column for column, name in enumerate(keys.names) if name in cuts]
@@ -43,16 +66,9 @@ def cut_keys(keys: Keys, cuts: Mapping[str, Sequence[float]]) -> Keys:
 
 def intervals_of(levels: Levels, intervals: Levels) -> np.ndarray:
     """Return the code of the interval that each level falls in."""
-    numbers = as_numbers(levels.values)
-    if levels.values.type == pa.float32():
-        numbers = numbers.astype(np.float32)
-    return np.asarray(interval_codes(numbers, intervals.cuts or ()))
-
-
-def _cut(column: Columns, cuts: Sequence[float]) -> CutColumn:
-    source = column.source if isinstance(column, CutColumn) else column
-    kind = source.values.type if isinstance(source, ArrowColumn) else pa.null()
-    return CutColumn(source, _intervals(column.names[0], source.nominal, kind, cuts))
+    numbers, cuts = levels.numbers(np.arange(len(levels))), intervals.edges
+    edges = edges_of(cuts, np.dtype(np.float32 if levels.kind == pa.float32() else np.float64))
+    return np.where(np.isnan(numbers), len(cuts) + 1, np.searchsorted(edges, numbers))
 
 
 def _intervals(name: str, nominal: bool, kind: pa.DataType, cuts: Sequence[float]) -> Levels:

@@ -5,12 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
-from gpuctx.backend import Array, Place, namespace, place_of
+from gpuctx.backend import Array, Place, namespace, place_of, to_hosts
+from gpuctx.context.coding import encoded, with_levels
 from gpuctx.context.columns import Coded, Columns, names_of
 from gpuctx.context.levels import Levels, unite
+from gpuctx.context.raw import levels_of_numbers
 from gpuctx.errors import InputError, listing
-from gpuctx.kernels import MAX_GROUPED_ROWS, WORD_BITS, Fields, Kernels, choose
+from gpuctx.kernels import MAX_GROUPED_ROWS, WORD_BITS, Fields, Kernels, Moves, choose
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,10 @@ def layout_of(widths: tuple[int, ...]) -> Layout:
 
 @dataclass(frozen=True, eq=False)
 class Keys:
-    """Rows of uint64 words, with the names and levels that give the bits their meaning."""
+    """Rows of uint64 words, with the names and levels that give the bits their meaning.
+
+    Raw columns can be grouped and moved as they are. They have codes only `with_levels`.
+    """
 
     names: tuple[str, ...]
     levels: tuple[Levels, ...]
@@ -50,6 +56,46 @@ class Keys:
     def kernels(self) -> Kernels:
         """The kernels that suit work on these keys."""
         return choose(place_of(self.words), *self.words.shape)
+
+    @property
+    def raw_columns(self) -> list[int]:
+        return [column for column, levels in enumerate(self.levels) if levels.raw is not None]
+
+    @property
+    def numbered(self) -> "Keys":
+        """These keys with codes in place of raw bits, whose levels are all null."""
+        return self._numbering[0] if self.raw_columns else self
+
+    @property
+    def with_levels(self) -> "Keys":
+        """These keys with codes in place of raw bits. Their values are copied to the host."""
+        return self._with_levels if self.raw_columns else self
+
+    @functools.cached_property
+    def _numbering(self) -> tuple["Keys", dict[int, Array]]:
+        """Return `numbered`, and the bits that each raw column's codes stand for."""
+        place, kernels, levels = place_of(self.words), self.kernels, list(self.levels)
+        coded, bits = [], {}
+        for column in self.raw_columns:
+            own = self.bits(int(self.layout.offsets[column]), int(self.layout.widths[column]))
+            codes, first_rows = kernels.group(own[:, None])
+            bits[column] = place.xp.take(own, first_rows)
+            levels[column] = Levels(pa.nulls(first_rows.shape[0]))
+            coded.append(Coded.single(codes, levels[column], column))
+        layout = _layout_for(levels)
+        others = np.setdiff1d(np.arange(len(levels)), list(bits))
+        words = self._moved(others, [None] * len(others), layout.offsets[others], layout.words)
+        fields = [p.fields(layout.offsets[p.positions], layout.widths[p.positions]) for p in coded]
+        words |= kernels.pack(fields, (len(self), layout.words), place)
+        return Keys(self.names, tuple(levels), layout, words), bits
+
+    @functools.cached_property
+    def _with_levels(self) -> "Keys":
+        (keys, bits), levels = self._numbering, list(self.levels)
+        for column, own in zip(bits, to_hosts(*bits.values()), strict=True):
+            numbers = own.astype(f"u{levels[column].bits // 8}").view(np.dtype(levels[column].raw))
+            levels[column] = levels_of_numbers(numbers, levels[column].nominal)
+        return replace(keys, levels=tuple(levels))
 
     def take(self, rows: Array) -> "Keys":
         return replace(self, words=namespace(self.words).take(self.words, rows, axis=0))
@@ -104,26 +150,32 @@ class Keys:
         self, columns: Sequence[int], recodes: Sequence[np.ndarray | None], layout: Layout
     ) -> Array:
         """Return the words of these columns in another layout, with new codes where given."""
-        place = place_of(self.words)
-        xp, order = place.xp, np.asarray(columns, np.int64)
-        sources, widths = self.layout.offsets[order], self.layout.widths[order]
-        unchanged = np.array([recode is None for recode in recodes], bool)
-        if len(order) == len(self.names) and unchanged.all() and (sources == layout.offsets).all():
+        order = np.asarray(columns, np.int64)
+        is_same = np.array_equal(self.layout.offsets[order], layout.offsets)
+        if is_same and len(order) == len(self.names) and all(own is None for own in recodes):
             return self.words
+        return self._moved(order, recodes, layout.offsets, layout.words)
 
-        # Codes that are neighbours in one word both before and after move together.
+    def _moved(
+        self,
+        columns: np.ndarray,
+        recodes: Sequence[np.ndarray | None],
+        targets: np.ndarray,
+        words: int,
+    ) -> Array:
+        """Codes that are neighbours in one word, both before and after, move together."""
+        sources, widths = self.layout.offsets[columns], self.layout.widths[columns]
+        unchanged = np.array([recode is None for recode in recodes], bool)
         joins = unchanged[1:] & unchanged[:-1]
-        for offsets in sources, layout.offsets:
+        for offsets in sources, targets:
             joins &= (np.diff(offsets) == widths[:-1]) & (offsets[1:] % WORD_BITS != 0)
-        starts = np.flatnonzero(np.append(True, ~joins)[: len(order)])
-        words = [place.zeros(len(self), xp.uint64)] * layout.words
-        for start, width in zip(starts.tolist(), np.add.reduceat(widths, starts), strict=True):
-            bits = self.bits(int(sources[start]), int(width))
-            if (recode := recodes[start]) is not None:
-                bits = xp.take(place.put(recode.astype(np.uint64)), xp.astype(bits, xp.int64))
-            word, shift = divmod(int(layout.offsets[start]), WORD_BITS)
-            words[word] = words[word] | (bits << shift)
-        return xp.stack(words, axis=1)
+        starts = np.flatnonzero(np.append(True, ~joins)[: len(columns)])
+        widths, recodes = (
+            np.add.reduceat(widths, starts),
+            [recodes[start] for start in starts.tolist()],
+        )
+        moves = Moves(sources[starts], widths, targets[starts], recodes)
+        return self.kernels.repack(self.words, moves, words)
 
 
 @dataclass(frozen=True)
@@ -138,11 +190,7 @@ class Unpacked:
 
     @classmethod
     def encode(cls, groups: Sequence[Columns], rows: int, kernels: Kernels) -> "Unpacked":
-        coded, start = [], 0
-        for group in groups:
-            coded += [replace(p, positions=p.positions + start) for p in group.encode(kernels)]
-            start += len(group.names)
-        return cls.of(names_of(groups), coded, rows)
+        return cls.of(names_of(groups), with_levels(encoded(groups, kernels), kernels), rows)
 
     @classmethod
     def of(cls, names: tuple[str, ...], coded: Sequence[Coded], rows: int) -> "Unpacked":
@@ -150,11 +198,7 @@ class Unpacked:
         for part in coded:
             levels[part.positions] = np.fromiter(part.levels, object)
         layout = _layout_for(levels.tolist())
-        offsets, widths = layout.offsets, layout.widths
-        fields = [
-            Fields(p.matrix, p.columns, p.bases, offsets[p.positions], widths[p.positions])
-            for p in coded
-        ]
+        fields = [p.fields(layout.offsets[p.positions], layout.widths[p.positions]) for p in coded]
         return cls(names, tuple(levels), layout, fields, (rows, layout.words))
 
     def keys(self, words: Array) -> Keys:
@@ -179,12 +223,18 @@ def match_columns(names: Sequence[str], others: Sequence[str]) -> Sequence[int]:
     return [position[name] for name in names]
 
 
+def _raw_types(keys: Keys) -> dict[str, tuple[np.dtype | None, bool]]:
+    return {keys.names[c]: (keys.levels[c].raw, keys.levels[c].nominal) for c in keys.raw_columns}
+
+
 def concatenate(parts: Sequence[Keys]) -> Keys:
     """Join keys end to end, matching columns by name and levels by value."""
     first = parts[0]
     xp = namespace(first.words)
     if all(part.names == first.names and part.levels == first.levels for part in parts):
         return replace(first, words=xp.concat([part.words for part in parts]))
+    if any(_raw_types(part) != _raw_types(first) for part in parts):
+        return concatenate([part.with_levels for part in parts])
     orders = [match_columns(first.names, part.names) for part in parts]
     united = [
         unite(name, [part.levels[order[i]] for part, order in zip(parts, orders, strict=True)])

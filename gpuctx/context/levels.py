@@ -21,6 +21,15 @@ MANY_VALUES = 2**17
 UNITS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
+@dataclass(frozen=True)
+class FineBins:
+    """Narrow intervals, closed above, that stand for a column's many numbers until it is cut."""
+
+    edges: tuple[float, ...]
+    kind: pa.DataType  # of the column, if it holds dates or times
+    is_id: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Levels:
     """Distinct values, with null for missing. Some may occur in no row that is counted."""
@@ -30,13 +39,33 @@ class Levels:
     ordered: bool = False  # shown in this order, as a categorical's are, instead of sorted
     cuts: tuple[float, ...] | None = None  # if these are intervals of numbers
     cut_labels: tuple[str, ...] = ()
+    bins: FineBins | None = None  # if each value is only a typical number of its bin
+    raw: np.dtype | None = None  # if none are listed, and a code is the bits of a number
 
     def __len__(self) -> int:
         return len(self.values)
 
     @property
     def bits(self) -> int:
+        if self.raw is not None:
+            return 8 * self.raw.itemsize
         return max(1, (len(self) - 1).bit_length())
+
+    @property
+    def kind(self) -> pa.DataType:
+        """The type of the column's values."""
+        return self.values.type if self.bins is None else self.bins.kind
+
+    @property
+    def edges(self) -> tuple[float, ...]:
+        """Where the intervals or the bins meet."""
+        return (self.cuts or ()) if self.bins is None else self.bins.edges
+
+    def numbers(self, codes: np.ndarray) -> np.ndarray:
+        """Return some levels as float64, with NaN for missing. A bin counts as its upper end."""
+        if self.bins is None:
+            return as_numbers(self.values.take(codes))
+        return np.asarray(np.array([*self.edges, np.inf, np.nan])[codes])
 
     @property
     def code_type(self) -> str:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from gpuctx.backend import Array, place_of
 from gpuctx.context.collections import collection_source, is_collection
-from gpuctx.context.columns import ArrowColumn, Columns, CutColumn
+from gpuctx.context.columns import ArrowColumn, Columns, CutColumns
 from gpuctx.context.context import Context, rows_of
 from gpuctx.context.intervals import cut_columns
 from gpuctx.context.keys import Keys
@@ -77,7 +77,7 @@ class Origin:
                     },
                 ),
             )
-        labels = {n for g in groups if g.nominal and not isinstance(g, CutColumn) for n in g.names}
+        labels = {n for g in groups if g.nominal and not isinstance(g, CutColumns) for n in g.names}
         groups = cut_columns(groups, {name: cuts[name] for name in cuts if name not in labels})
         return replace(rows, attributes=groups, decisions=(), weights=None, place=rows.home)
 

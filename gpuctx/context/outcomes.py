@@ -2,7 +2,7 @@
 
 import contextlib
 import unicodedata
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,9 @@ import numpy as np
 
 from gpuctx.backend import HOST, Array, to_host
 from gpuctx.context.block import Block
-from gpuctx.context.keys import Keys, layout_of
+from gpuctx.context.coding import encoded, with_levels
+from gpuctx.context.columns import Coded, names_of
+from gpuctx.context.keys import Keys, Unpacked, concatenate, layout_of
 from gpuctx.errors import InputError, listing
 from gpuctx.text import label
 
@@ -18,33 +20,40 @@ MAX_DECISION_VALUES = 1000
 FEW_LEVELS = 16
 
 
-def joint_values(block: Block) -> tuple[Keys, Array | None]:
+def joint_values(block: Block, coded: Sequence[Coded] | None = None) -> tuple[Keys, Array | None]:
     """Return the combinations of decisions in a block, and the one that each counted row has.
 
     Some combinations may belong to no row. With no decision there is one, and no labels.
-    They are few, so they are kept on the host.
+    They are few, so they are kept on the host. Give the decisions' codes if they are at hand.
     """
     if not block.decisions:
         return Keys((), (), layout_of(()), np.zeros((1, 1), np.uint64)), None
-    if len(block.decisions) == 1:
-        (coded,) = block.decisions[0].encode(block.kernels)
-        (levels,) = coded.levels
-        if len(levels) <= FEW_LEVELS:  # its codes will do for labels
-            words = np.arange(len(levels), dtype=np.uint64)[:, None]
-            keys = Keys(block.decisions[0].names, (levels,), layout_of((levels.bits,)), words)
-            return keys, block.kept(coded.codes())
-    return _grouped(block)
+    coded = encoded(block.decisions, block.kernels) if coded is None else coded
+    names, coded = names_of(block.decisions), with_levels(coded, block.kernels)
+    if len(names) == 1 and len(levels := coded[0].levels[0]) <= FEW_LEVELS:
+        words = np.arange(len(levels), dtype=np.uint64)[:, None]  # its codes will do for labels
+        return Keys(names, (levels,), layout_of((levels.bits,)), words), block.kept(
+            coded[0].labels()
+        )
+    return _grouped(block.packed(Unpacked.of(names, coded, block.length)), block)
 
 
 def occurring_values(block: Block) -> Keys:
     """Return the combinations of decisions that a block's counted rows have."""
-    return _grouped(block)[0]
+    return _grouped(block.keys(block.decisions), block)[0]
 
 
-def _grouped(block: Block) -> tuple[Keys, Array]:
-    keys, labels, _ = block.keys(block.decisions).distinct(block.kernels)
+def _grouped(keys: Keys, block: Block) -> tuple[Keys, Array]:
+    keys, labels, _ = keys.distinct(block.kernels)
     check_decisions(keys)
     return keys.at(HOST), labels
+
+
+def joined_decisions(parts: Sequence[Keys]) -> tuple[Keys, list[np.ndarray]]:
+    """Return the combinations that any part has, and where each part's own stand among them."""
+    joint, renumbered, _ = concatenate(parts).distinct()
+    check_decisions(joint)
+    return joint, np.split(renumbered, np.cumsum([len(part) for part in parts[:-1]]))
 
 
 def check_decisions(joint: Keys) -> None:

@@ -66,17 +66,14 @@ class Rows:
 
     def block(self, start: int, stop: int, kernels: Kernels) -> Block:
         source, first, length = self.source, self.start + start, stop - start
-        attributes, decisions, weighing = (
-            [group.rows(start, stop, source) for group in groups]
-            for groups in (self.attributes, self.decisions, [self.weights] if self.weights else [])
-        )
-        if self.sample is not None:
+        sections = self.attributes, self.decisions, [self.weights] if self.weights else []
+        if self.sample is None:
+            found = [[group.rows(start, stop, source) for group in groups] for groups in sections]
+        else:
             low, high = np.searchsorted(self.sample, [first, first + length]).tolist()
-            chosen, first, length = self.sample[low:high] - first, low, high - low
-            attributes, decisions, weighing = (
-                [group.taken(chosen) for group in groups]
-                for groups in (attributes, decisions, weighing)
-            )
+            chosen, first, length = self.sample[low:high] - self.start, low, high - low
+            found = [[group.taken(chosen, source) for group in groups] for groups in sections]
+        attributes, decisions, weighing = found
         weights = None
         for column in weighing:
             weights = source.xp.astype(weights_of(column), source.xp.int64, copy=False)
@@ -105,7 +102,7 @@ class Rows:
 
         The next pieces of a stream are read while the threads work on those before.
         """
-        kernels, bound = kernels or self.kernels(), self.place.binding()
+        kernels, bound = kernels or self.kernels(), self._gpu().binding()
 
         def run(span: tuple[Rows, int, int]) -> Visit[Result]:
             rows, start, stop = span
@@ -126,10 +123,19 @@ class Rows:
         spans = (
             (rows, *span) for rows in pieces for span in itertools.pairwise(rows._edges(sharing))
         )
-        with progress("Working", self.length) as advance:
-            for visit in ordered_map(run, spans, threads):
-                advance(visit.length)
-                yield visit
+        try:
+            with progress("Working", self.length) as advance:
+                for visit in ordered_map(run, spans, threads):
+                    advance(visit.length)
+                    yield visit
+        finally:
+            kernels.after_pass()
+
+    def _gpu(self) -> Place:
+        """Return the GPU that a pass works on, or only reads from; the host if there is none."""
+        groups = *self.attributes, *self.decisions, *([self.weights] if self.weights else [])
+        places = self.place, *(group.place for group in groups)
+        return next((place for place in places if place.is_cuda), HOST)
 
     def nothing_to_count(self) -> InputError:
         names = listing(map(repr, names_of(self.decisions)))

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from gpuctx import cluster
-from gpuctx.context.columns import ArrowColumn, Columns, CutColumn, names_of
+from gpuctx.context.columns import ArrowColumn, Columns, CutColumns, names_of
+from gpuctx.context.intervals import in_intervals, uncut
 from gpuctx.context.rows import Rows
 from gpuctx.context.sources import Source, source_of
 from gpuctx.context.typing import encoded_if_repeating, is_text_column, occurring, typed
@@ -87,20 +88,18 @@ class Stream:
         position = {name: index for index, name in enumerate(source.names)}
 
         def found(group: Columns) -> tuple[Columns, ...]:
-            uncut = group.source if isinstance(group, CutColumn) else group
             own = source.take([position[name] for name in group.names])
-            return tuple(replace(g, nominal=True) if uncut.nominal else g for g in own)
+            return tuple(replace(g, nominal=True) if uncut(group).nominal else g for g in own)
 
         given = [found(group) for groups in sections for group in groups]
         read = iter(typed(given, self.conventions, self.readings, set(position))[0])
-        return [
-            tuple(
-                replace(group, source=own) if isinstance(group, CutColumn) else own  # type: ignore[arg-type]
-                for group in groups
-                for own in next(read)
-            )
-            for groups in sections
-        ]
+
+        def as_before(group: Columns) -> tuple[Columns, ...]:
+            if not isinstance(group, CutColumns):
+                return next(read)
+            return in_intervals(next(read), dict(zip(group.names, group.levels, strict=True)))
+
+        return [tuple(own for group in groups for own in as_before(group)) for groups in sections]
 
     def separately(self) -> Iterator["Stream"]:
         starts = itertools.accumulate((part.length or 0 for part in self.parts), initial=self.start)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuctx.backend import HOST, cpu_threads
-from gpuctx.context.columns import ArrayColumns, ArrowColumn, Columns, CutColumn
+from gpuctx.context.columns import ArrayColumns, ArrowColumn, Columns, CutColumns
 from gpuctx.context.encoding import dictionary_encoded
 from gpuctx.context.sources import as_arrow
 from gpuctx.errors import InputError
@@ -139,7 +139,7 @@ def converted(column: ArrowColumn, reading: Reading, parsed: pa.Array | None = N
 
 def _with_gaps(group: Columns, conventions: Conventions) -> Iterator[Columns]:
     """Make the values that the user named as missing null."""
-    if not conventions.missing or group.is_bool or isinstance(group, CutColumn):
+    if not conventions.missing or group.is_bool or isinstance(group, CutColumns):
         yield group
         return
     if type(group) not in (ArrayColumns, ArrowColumn) or group.place != HOST:

@@ -5,15 +5,28 @@ import sys
 
 from gpuctx.backend import HOST, Place
 from gpuctx.kernels import portable
-from gpuctx.kernels.interface import MAX_GROUPED_ROWS, WORD_BITS, Fields, Grouped, Kernels, Tile
+from gpuctx.kernels.bins import Bins
+from gpuctx.kernels.interface import (
+    MAX_GROUPED_ROWS,
+    WORD_BITS,
+    Fields,
+    Grouped,
+    Kernels,
+    Moves,
+    Range,
+    Tile,
+)
 
 __all__ = [
     "CELLS_FOR_EACH_ROW",
     "MAX_GROUPED_ROWS",
     "WORD_BITS",
+    "Bins",
     "Fields",
     "Grouped",
     "Kernels",
+    "Moves",
+    "Range",
     "Tile",
     "choose",
 ]

@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpuctx.backend import Array, Place, namespace
+from gpuctx.backend import Array, Place, namespace, place_of
+from gpuctx.kernels.bins import Bins
 
 WORD_BITS = 64
 MAX_GROUPED_ROWS = 2**31 - 2  # labels are int32
@@ -15,24 +16,47 @@ WHOLE, GAPPED, FRACTIONAL = range(3)  # a cell is a whole number, NaN, or neithe
 Tile: TypeAlias = tuple[Sequence[Array], Array | None]
 """Matrices that stand side by side, and their rows' weights."""
 
-Groups: TypeAlias = tuple[Array, Array, Array]
-"""The distinct packed rows, each row's label, and each label's first row."""
+Range: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Each column's least and greatest number, and the worst kind of cell that it has."""
+
+Groups: TypeAlias = tuple[Array, Any, Array]
+"""The distinct packed rows; the rows' labels, as `tally` takes them; and each label's first row."""
+
+Mixed: TypeAlias = tuple[Array, Array, Array]
+"""The numbers of some rows, a label for each, and where each label first comes among them."""
 
 
 @dataclass(frozen=True)
 class Fields:
-    """Columns of one matrix to pack. A cell's code is its value less its base, or 0 for NaN."""
+    """Columns of one matrix to pack. A cell's code is its value less its base, or 0 for NaN.
+
+    With bins, the number of edges below a cell takes the place of its value, and they give the
+    code for NaN. The code of a raw cell is its own bits, with -0.0 as 0 and every bit set for NaN.
+    """
 
     matrix: Array
     columns: np.ndarray
     bases: np.ndarray
     offsets: np.ndarray  # in bits from the start of the packed row, ascending
     widths: np.ndarray  # in bits; no field crosses a word
+    bins: Bins | None = None
+    raw: bool = False
+
+    @classmethod
+    def of_bits(cls, values: Array) -> "Fields":
+        """Return one raw column, at the start of a word."""
+        zero = np.zeros(1, np.int64)
+        return cls(values[:, None], zero, zero, zero, zero + 8 * values.itemsize, raw=True)
+
+    @property
+    def by_subtraction(self) -> bool:
+        return self.bins is None and not self.raw
 
     @property
     def are_flags(self) -> bool:
         """Whether each cell is a byte, and its code one bit that says if it is non-zero."""
-        return bool(self.matrix.itemsize == 1 and self.widths.max() == 1 and not self.bases.any())
+        is_narrow = self.matrix.itemsize == 1 and self.widths.max() == 1
+        return bool(is_narrow and self.by_subtraction and not self.bases.any())
 
     def plan(self, column_step: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the tables that a compiled kernel packs by.
@@ -45,6 +69,30 @@ class Fields:
         starts = np.flatnonzero(np.diff(word_of, prepend=-1))
         spans = [word_of[starts], starts, np.append(starts[1:], len(word_of))]
         return np.column_stack(fields), np.column_stack(spans)
+
+
+@dataclass(frozen=True)
+class Moves:
+    """Fields to move from one layout of a packed row to another. Offsets and widths are in bits."""
+
+    sources: np.ndarray
+    widths: np.ndarray
+    targets: np.ndarray  # ascending
+    recodes: Sequence[np.ndarray | None]  # a new code for each old one, where they change
+
+    def plan(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the tables that a compiled kernel moves by, as uint64.
+
+        For each field: its word, shift and mask; its new word and shift; and where its new codes
+        start, or 0 if it has none. Then all the new codes.
+        """
+        recodes = [np.zeros(0, int) if codes is None else codes for codes in self.recodes]
+        sizes = np.array([len(codes) for codes in recodes], int)
+        starts = np.where(sizes > 0, 1 + np.cumsum(sizes) - sizes, 0)
+        sources, targets = np.divmod(self.sources, WORD_BITS), np.divmod(self.targets, WORD_BITS)
+        masks = ~np.uint64(0) >> (WORD_BITS - self.widths).astype(np.uint64)
+        fields = np.column_stack([*sources, masks.view(np.int64), *targets, starts])
+        return fields.astype(np.uint64), np.concatenate([[0], *recodes]).astype(np.uint64)
 
 
 @dataclass(frozen=True)
@@ -64,10 +112,12 @@ class Kernels:
     """The functions that touch rows, and the sizes that suit them."""
 
     name: str
-    ranges: Callable[[Array], tuple[Array, Array, Array]]
+    ranges: Callable[[Sequence[Array]], list[Range]]
     factorize: Callable[[Array], tuple[Array, Array]]
     pack: Callable[[Sequence[Fields], tuple[int, int], Place], Array]
+    repack: Callable[[Array, Moves, int], Array]
     group: Callable[[Array], tuple[Array, Array]]
+    mixed: Callable[[Array, Array], Mixed]
     tally: Callable[[Array, int, Array | None, int, Array | None], Array]
     sum_rows: Callable[[Array, int, Array], Array]
     gram: Callable[[Iterable[Tile], Array], tuple[Array, Array]]
@@ -82,6 +132,13 @@ class Kernels:
     )
     # Fills each row of words from Arrow's offsets and data: text, zeros, and a byte of length.
     pack_text: Callable[[Array, Array, Array], None] | None = None
+    # Scores many fields where their counts lie, if fetching those would take longer. Given a row
+    # of shifts for each smoothing, it returns Σ n ln(n + shift) over each field's counts by group,
+    # code and value, less the same over their sums by group and code, which take the last shift.
+    likelihoods: Callable[[Grouped, np.ndarray, np.ndarray, np.ndarray], np.ndarray] | None = None
+    # Returns a function of arrays, cell by cell, as one that makes no temporary arrays.
+    fused: Callable[[Callable[..., Array]], Callable[..., Array]] = lambda function: function
+    after_pass: Callable[[], None] = lambda: None
     threads: int = 1
     block_rows: int = 2**20
     block_bits: int = 2**30  # of encoded cells in a block
@@ -122,14 +179,8 @@ def extremes(lows: Array, highs: Array, axis: int) -> tuple[Array, Array]:
 
 
 def factorize_by_bits(
-    values: Array, group: Callable[[Array], tuple[Array, Array]], library: Any
+    pack: Callable[..., Array], group: Callable[[Array], tuple[Array, Array]], values: Array
 ) -> tuple[Array, Array]:
     """Factorize with a `group` that takes only words."""
-    if values.dtype.kind == "f":
-        bits = values.astype(np.float64)
-        bits += 0.0  # turns -0.0 into 0.0
-        library.copyto(bits, np.nan, where=bits != bits)
-    else:
-        bits = values.astype(np.uint64)
-    labels, first_rows = group(bits.view(np.uint64)[:, None])
+    labels, first_rows = group(pack([Fields.of_bits(values)], (len(values), 1), place_of(values)))
     return labels, values[first_rows]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from gpuctx.backend import Array, Place, namespace, place_of, plain_bools, to_host
+from gpuctx.backend import Array, Place, namespace, place_of, plain_bools, to_host, to_hosts
 from gpuctx.kernels.interface import (
     FRACTIONAL,
     GAPPED,
@@ -12,17 +12,25 @@ from gpuctx.kernels.interface import (
     Fields,
     Grouped,
     Kernels,
+    Mixed,
+    Moves,
+    Range,
     Tile,
     extremes,
 )
 
 
-def ranges(matrix: Array) -> tuple[Array, Array, Array]:
-    """Return each column's least and greatest number, and the worst kind of cell that it has."""
+def ranges(matrices: Sequence[Array]) -> list[Range]:
+    """Return the range of each matrix, on the host. A column of NaN runs from inf to -inf."""
+    return [_range(matrix) for matrix in matrices]
+
+
+def _range(matrix: Array) -> Range:
     xp = namespace(matrix)
     gapped = xp.astype(xp.any(matrix != matrix, axis=0), xp.uint8) * GAPPED
     fractional = xp.astype(xp.any(matrix > xp.floor(matrix), axis=0), xp.uint8) * FRACTIONAL
-    return *extremes(matrix, matrix, 0), xp.maximum(gapped, fractional)
+    low, high, kinds = to_hosts(*extremes(matrix, matrix, 0), xp.maximum(gapped, fractional))
+    return low, high, kinds
 
 
 def factorize(values: Array) -> tuple[Array, Array]:
@@ -43,8 +51,13 @@ def pack(fields: Sequence[Fields], shape: tuple[int, int], place: Place) -> Arra
         for word, start, stop in part.plan(1)[1]:
             run = slice(start, stop)
             cells = xp.take(part.matrix, place.put(part.columns[run]), axis=1)
-            codes = xp.astype(codes_of(cells, place.put(part.bases[run])), xp.uint64)
-            shifted = codes << place.put(shifts[run].astype(np.uint64))
+            if part.raw:
+                codes = place.put(_bits_of(to_host(cells)))  # the standard has no way to them
+            elif part.bins is not None:
+                codes = _bins_of(cells, part.bins.edges[run], part.bases[run], part.bins.gaps[run])
+            else:
+                codes = codes_of(cells, place.put(part.bases[run]))
+            shifted = xp.astype(codes, xp.uint64) << place.put(shifts[run].astype(np.uint64))
             words[word] = words[word] | xp.sum(shifted, axis=1)
     return xp.stack(words, axis=1)
 
@@ -58,6 +71,32 @@ def codes_of(cells: Array, bases: Array | int) -> Array:
         present = cells == cells
         return xp.where(present, xp.astype(xp.where(present, cells, 0.0), xp.int64) - bases, 0)
     return xp.astype(cells, xp.int64) - bases
+
+
+def _bins_of(cells: Array, edges: np.ndarray, bases: np.ndarray, gaps: np.ndarray) -> Array:
+    place = place_of(cells)
+    below = [place.xp.searchsorted(place.put(own), cells[:, at]) for at, own in enumerate(edges)]
+    codes = place.xp.stack(below, axis=1) - place.put(bases)
+    return place.xp.where(cells == cells, codes, place.put(gaps))
+
+
+def _bits_of(cells: np.ndarray) -> np.ndarray:
+    bits = np.where(cells == 0, 0, cells.view(f"u{cells.itemsize}"))
+    return np.where(cells == cells, bits, np.iinfo(bits.dtype).max).astype(np.uint64)
+
+
+def repack(words: Array, moves: Moves, width: int) -> Array:
+    """Return rows of so many words, with some fields of others in new places."""
+    place = place_of(words)
+    xp, (fields, _) = place.xp, moves.plan()
+    moved = [place.zeros(words.shape[0], xp.uint64)] * width
+    for field, recode in zip(fields.tolist(), moves.recodes, strict=True):
+        source, shift, mask, target, target_shift, _ = field
+        codes = (words[:, source] >> shift) & mask
+        if recode is not None:
+            codes = xp.take(place.put(recode.astype(np.uint64)), xp.astype(codes, xp.int64))
+        moved[target] = moved[target] | (codes << target_shift)
+    return xp.stack(moved, axis=1)
 
 
 def group(words: Array) -> tuple[Array, Array]:
@@ -75,16 +114,33 @@ def group(words: Array) -> tuple[Array, Array]:
     return xp.astype(labels, xp.int32), xp.take(found.indices, order)
 
 
+def mixed(words: Array, marks: Array) -> Mixed:
+    """Return the rows whose class has more than one mark, grouped as `group` would group them."""
+    xp, (labels, first_rows) = namespace(words), group(words)
+    strays = marks != xp.take(xp.take(marks, first_rows), labels)
+    is_mixed = tally(labels, first_rows.shape[0], strays, 2, None)[:, 1] > 0
+    rows = xp.nonzero(xp.take(is_mixed, labels))[0]
+    numbers = xp.cumulative_sum(xp.astype(is_mixed, xp.int32), dtype=xp.int32) - 1
+    return (
+        rows,
+        xp.take(numbers, xp.take(labels, rows)),
+        xp.searchsorted(rows, first_rows[is_mixed]),
+    )
+
+
 def tally(
     labels: Array, classes: int, values: Array | None, size: int, weights: Array | None
 ) -> Array:
-    """Return the total weight of each (class, value) pair, as int64. No values means all 0."""
+    """Return the total weight of each (class, value) pair, as int64.
+
+    Values are bools or integers of any type. No values means all 0.
+    """
     xp = namespace(labels)
     cells = xp.astype(labels, xp.int64)
     if weights is None:
         weights = xp.ones_like(cells)
     if values is not None:
-        cells = cells + xp.astype(values, xp.int64) * classes
+        cells = cells + codes_of(values, 0) * classes
     return xp.reshape(sum_rows(cells, classes * size, weights[:, None]), (size, classes)).T
 
 
@@ -239,6 +295,6 @@ def _popcount(words: Array) -> Array:
 
 
 KERNELS = Kernels(
-    "portable", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram, entropies,
-    tally_fields, bitsets, cover,
+    "portable", ranges, factorize, pack, repack, group, mixed, tally, sum_rows, gram, bit_gram,
+    entropies, tally_fields, bitsets, cover,
 )  # fmt: skip

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuctx.backend import Array, place_of, to_host
+from gpuctx.fallback import falls_back
 from gpuctx.linear.features import Features
 from gpuctx.summaries.measuring import check_finite
 from gpuctx.summaries.moments import Moments, moments
@@ -33,6 +34,7 @@ def covariance_of(summary: Moments, decisions: bool = False) -> tuple[Features, 
     return features, matrix, variances.clip(0)
 
 
+@falls_back
 def covariance(data: Any) -> NamedMatrix:
     """Return the attributes' covariances, which divide by N − 1.
 
@@ -44,6 +46,7 @@ def covariance(data: Any) -> NamedMatrix:
     return _named(matrix, features, summary)
 
 
+@falls_back
 def correlation(data: Any) -> NamedMatrix:
     """Return Pearson's correlations of the columns of `covariance`: NaN for a constant one."""
     summary = moments(data, decisions=False)

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuctx.backend import to_host
 from gpuctx.errors import InputError, listing
+from gpuctx.fallback import falls_back
 from gpuctx.linear.covariance import covariance_of
 from gpuctx.linear.features import Features, reciprocal
 from gpuctx.selection.scores import TIE, earliest_best
@@ -62,6 +63,7 @@ class IndependentSet:
         return "\n".join([kept, *map(str, list(self.formulas.values())[:20])])
 
 
+@falls_back
 def independent_set(data: Any, variance: float | None = None) -> IndependentSet:
     """Return the rank of the centred columns, a maximal independent set, and the others' formulas.
 

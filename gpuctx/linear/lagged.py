@@ -8,6 +8,7 @@ import numpy as np
 from gpuctx.backend import Array, Place, to_host
 from gpuctx.context.context import Context, rows_of
 from gpuctx.errors import InputError
+from gpuctx.fallback import falls_back
 from gpuctx.linear.covariance import covariance_of
 from gpuctx.summaries.moments import moments
 from gpuctx.table import Table
@@ -15,6 +16,7 @@ from gpuctx.table import Table
 MOST_DIRECT_LAGS = 100
 
 
+@falls_back
 def lagged_correlation(x: Any, y: Any, max_lag: int) -> Table:
     """Return a row for each lag τ from −`max_lag` to `max_lag`, pairing x[k] with y[k + τ].
 

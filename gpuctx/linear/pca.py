@@ -12,6 +12,7 @@ from gpuctx.context.keys import Keys
 from gpuctx.context.matching import Origin
 from gpuctx.context.rows import Rows
 from gpuctx.errors import InputError
+from gpuctx.fallback import falls_back
 from gpuctx.linear.covariance import covariance_of
 from gpuctx.linear.features import Features, reciprocal
 from gpuctx.linear.wide import covariance_root
@@ -52,6 +53,7 @@ class PCA:
         """The components, each times its standard deviation."""
         return self.components * place_of(self.variances).xp.sqrt(self.variances)[:, None]
 
+    @falls_back
     def transform(self, data: Any, whiten: bool = False) -> Array:
         """Return the scores of every row. Whitened scores have variance 1, or are 0 if null.
 
@@ -69,6 +71,7 @@ class PCA:
         factors = to_host(self.components[: min(components, self.components.shape[0]), :]).T
         return np.asarray(self._features.centred_keys(keys) * self._scales @ factors)
 
+    @falls_back
     def inverse_transform(self, scores: Array, whiten: bool = False) -> Array:
         """Return the values of `columns` that scores stand for."""
         scores = scores if is_array(scores) else np.asarray(scores)
@@ -95,6 +98,7 @@ class PCA:
         return f"{title}\n{grid(['component', 'variance', 'share'], lines)}"
 
 
+@falls_back
 def pca(data: Any, components: int | float | None = None, *, standardize: bool = True) -> PCA:
     """Return the principal components of a context's attributes, or of whatever a context takes.
 

@@ -9,6 +9,7 @@ import numpy as np
 from gpuctx.backend import Array, place_of, to_host
 from gpuctx.context.context import as_context
 from gpuctx.errors import InputError, listing
+from gpuctx.fallback import falls_back
 from gpuctx.linear.covariance import covariance_of
 from gpuctx.linear.features import Features, reciprocal
 from gpuctx.linear.pca import check_components, components_kept, spectrum_of
@@ -66,6 +67,7 @@ def principal_axes(matrix: Array) -> tuple[np.ndarray, np.ndarray]:
     return spectrum_of(values, matrix.shape[0]), to_host(vectors)[:, ::-1]
 
 
+@falls_back
 def least_squares(context: Any, components: int | float | None = None) -> Fit:
     """Fit a numeric or two-valued decision to the attributes, through their principal components.
 

@@ -6,12 +6,14 @@ import numpy as np
 
 from gpuctx.backend import Array, is_array
 from gpuctx.context.context import as_context, rows_of
+from gpuctx.fallback import falls_back
 from gpuctx.linear.covariance import covariance_of
 from gpuctx.linear.features import reciprocal
 from gpuctx.linear.wide import covariance_root
 from gpuctx.summaries.moments import moments
 
 
+@falls_back
 def standardize(data: Any) -> Array:
     """Return every row's values less their means, over their standard deviations.
 

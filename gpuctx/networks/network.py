@@ -13,6 +13,7 @@ import numpy as np
 
 from gpuctx.backend import Array, namespace, to_host
 from gpuctx.errors import InputError, listing
+from gpuctx.fallback import falls_back
 from gpuctx.networks import storage
 from gpuctx.networks.learning import learnt
 from gpuctx.networks.observations import Observations
@@ -70,6 +71,7 @@ class InferenceNetwork:
         return self._rules
 
     @classmethod
+    @falls_back
     def learn(cls, context: Any, outcome: Any) -> "InferenceNetwork":
         """Return a network with one rule for each selected attribute, on its most telling value."""
         return cls(*learnt(context, outcome))
@@ -86,6 +88,7 @@ class InferenceNetwork:
         """Write a TOML file, whole or not at all."""
         storage.save(self._priors, self._rules, Path(path))
 
+    @falls_back
     def infer(self, observed: Any = None, *, certainties: Any = None) -> dict[str, Any]:
         """Return the probability of every name.
 
@@ -103,6 +106,7 @@ class InferenceNetwork:
             for name in self._priors
         }
 
+    @falls_back
     def explain(self, observed: Any = None, *, certainties: Any = None) -> Table:
         """Return what each rule contributed: a row for each rule, and for arrays each `case`.
 

@@ -14,6 +14,7 @@ from gpuctx.context.keys import Keys, concatenate
 from gpuctx.context.matching import Origin
 from gpuctx.context.outcomes import Outcomes
 from gpuctx.errors import InputError
+from gpuctx.fallback import falls_back
 from gpuctx.prediction.model import Model
 from gpuctx.selection.preparation import prepare
 from gpuctx.summaries.partition import Partition
@@ -25,6 +26,7 @@ PRIOR = "(prior)"
 SLICE_CELLS = 2**21  # rows × decision values
 
 
+@falls_back
 def classifier(context: Any) -> "Classifier":
     """Fit a classifier, whose every prediction is a sum of named log-ratios.
 
@@ -64,6 +66,7 @@ class Classifier:
         levels = (pair for model in self.models for pair in model.levels.items())
         return {name: found.cuts for name, found in levels if found.cuts is not None}
 
+    @falls_back
     def predict_proba(self, data: Any) -> Array:
         """Return the probability of each outcome (column) for each row."""
         blocks, home = self._each_block(data, self.probabilities)
@@ -79,6 +82,7 @@ class Classifier:
             columns.append(chances)
         return xp.concat(columns, axis=1)
 
+    @falls_back
     def predict(self, data: Any) -> Array:
         """Return each row's likeliest decision value; with several decisions, a column for each."""
 
@@ -93,6 +97,7 @@ class Classifier:
         found = [home.xp.take(home.put(v), home.put(chosen[at, :])) for at, v in enumerate(values)]
         return found[0] if len(found) == 1 else home.xp.stack(found, axis=1)
 
+    @falls_back
     def explain(self, data: Any, outcome: Any = None) -> Table:
         """Return, for each row, the log-ratios that add up to the log-odds of its prediction.
 

@@ -34,7 +34,7 @@ class Encoding:
 
     @classmethod
     def of(cls, context: Context) -> "Encoding":
-        classes = by_decisions(prepare(context, cut_decisions=False).classes, [0])
+        classes = by_decisions(prepare(context, cut_decisions=False, exact_ids=True).classes, [0])
         return cls(tuple(surveys(classes)), classes.cuts, classes.tally.totals, Origin.of(context))
 
     def encode(self, data: Any) -> np.ndarray:

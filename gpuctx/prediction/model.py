@@ -52,7 +52,7 @@ class Model:
         if not classes.attributes or np.count_nonzero(totals) < 2:
             return cls(decision, priors)
         rows, found = Grouping.of(classes), list(surveys(classes))
-        columns = _best_alone(found, Scorer.of(rows.counts()), classes.count)
+        columns = _best_alone(found, rows.scorer, classes.count)
         chained = chosen_columns(rows, range(len(found)), MOST_LINKS, least_gain=0)
         chained = chained if len(chained) > 1 else []
 

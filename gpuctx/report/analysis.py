@@ -8,6 +8,7 @@ from typing import Any
 
 from gpuctx.analysis.findings import Findings, examine
 from gpuctx.context.context import as_context, on_cluster
+from gpuctx.fallback import falls_back
 from gpuctx.files import replacing
 from gpuctx.report.json import findings_as_json
 from gpuctx.report.page import page
@@ -40,6 +41,7 @@ class Analysis(Findings):
         return f'<iframe {settings} srcdoc="{content}"></iframe>'
 
 
+@falls_back
 def analyze(
     context: Any,
     outcome: Any = None,

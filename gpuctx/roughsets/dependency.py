@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import to_host
+from gpuctx.backend import to_hosts
+from gpuctx.fallback import falls_back
 from gpuctx.names import find_names
 from gpuctx.roughsets.discerning import Discerning, classes_of
 from gpuctx.selection.grouping import Grouping
@@ -15,6 +16,7 @@ from gpuctx.summaries.partition import Partition
 EXACT_DRAWS = 2**22
 
 
+@falls_back
 def dependency(context: Any, attributes: str | Sequence[str] | None = None) -> float:
     """Return γ: the share of objects whose class, by these attributes, has a single decision.
 
@@ -26,7 +28,7 @@ def dependency(context: Any, attributes: str | Sequence[str] | None = None) -> f
     if attributes is None:
         return 1.0
     columns = find_names(attributes, classes.attributes, "attribute")
-    return Grouping.of(classes).by(columns).consistent() / classes.count
+    return Grouping.of(classes).consistent(columns) / classes.count
 
 
 def dependency_of(classes: Partition) -> float:
@@ -37,7 +39,7 @@ def dependency_of(classes: Partition) -> float:
 def shuffled_dependency(classes: Partition) -> float:
     """Return γ averaged over every way to shuffle the decisions among the objects."""
     totals, count = classes.tally.totals[:, None], classes.count
-    sizes, repeats = map(to_host, classes.place.xp.unique_counts(row_sums(classes.tally.counts)))
+    sizes, repeats = to_hosts(*classes.place.xp.unique_counts(row_sums(classes.tally.counts)))
     # The chance that a class's draws, without replacement, all have one decision. Past the
     # draws that are worked out, it goes on falling at the rate that it has so far.
     drawn = np.arange(min(int(sizes.max()), EXACT_DRAWS // len(totals) + 1))
@@ -47,18 +49,16 @@ def shuffled_dependency(classes: Partition) -> float:
     return min(1.0, float(chances @ (sizes * repeats)) / count)
 
 
+@falls_back
 def core(context: Any) -> tuple[str, ...]:
     """Return the attributes that every reduct has, in column order."""
     classes = classes_of(context)
-    found = Discerning.of(classes).indispensable(range(len(classes.attributes)))
+    found = Discerning.of(classes).losses(range(len(classes.attributes)))
     return tuple(classes.attributes[column] for column in found)
 
 
 def significances(classes: Partition) -> np.ndarray:
     """Return how much γ falls without each attribute. It is above 0 for the core alone."""
-    test, every = Discerning.of(classes), range(len(classes.attributes))
-    whole, falls = test.rows.by(every).consistent(), np.zeros(len(every))
-    for column in test.indispensable(every):
-        without = test.rows.by([other for other in every if other != column])
-        falls[column] = (whole - without.consistent()) / classes.count
-    return falls
+    every = range(len(classes.attributes))
+    losses = Discerning.of(classes).losses(every)
+    return np.array([losses.get(column, 0) / classes.count for column in every])

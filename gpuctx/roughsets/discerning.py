@@ -1,19 +1,20 @@
 """What a set of attributes must tell apart to lose nothing: an exact test on integers."""
 
+import functools
 import itertools
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuctx.backend import HOST, Array, to_host
+from gpuctx.backend import HOST, Array, place_of
+from gpuctx.context.raw import PROBED_ROWS
 from gpuctx.errors import listing
 from gpuctx.kernels import choose
+from gpuctx.kernels.interface import Mixed
 from gpuctx.kernels.threads import ordered_map
 from gpuctx.selection.grouping import Grouping
 from gpuctx.summaries.partition import Partition, partition
@@ -21,6 +22,7 @@ from gpuctx.summaries.partition import Partition, partition
 NEARLY_EVERY_ROW = 0.9
 MANY_LEVELS = 10
 FIRST_RUNS = 4
+SEVERAL = -1  # the mark of a class with several decisions; those of their proportions go on down
 ROWS_WORTH_THREADS = 2**16
 
 
@@ -28,7 +30,9 @@ def classes_of(context: Any, attributes: str | Sequence[str] | None = None) -> P
     """Return the partition, with a warning if uncut numbers leave little to say about it."""
     classes = partition(context, attributes)
     if len(classes) >= NEARLY_EVERY_ROW * classes.count:
-        keys = classes.tally.classes
+        keys = classes.tally.keys
+        if keys.raw_columns:  # which have many values, so some rows will show their kind
+            keys = keys.take(classes.place.arange(min(len(keys), PROBED_ROWS))).at(HOST).with_levels
         real = [
             name
             for name, levels in zip(keys.names, keys.levels, strict=True)
@@ -58,57 +62,102 @@ class Discerning:
     """
 
     rows: Grouping
-    class_marks: Array
 
     @classmethod
     def of(cls, classes: Partition, measure: str = "dependency") -> "Discerning":
-        rows, counts, place = Grouping.of(classes), classes.tally.counts, classes.place
-        xp = place.xp
-        if not classes.decisions:
-            return cls(rows, place.arange(len(classes)))
-        # In a consistent class, the sum of its rows' decisions is its one decision.
-        both = xp.stack([xp.astype(rows.values, xp.int64), xp.ones_like(rows.weights)]).T
-        sums = rows.kernels.sum_rows(xp.astype(rows.classes, xp.int32), len(classes), both)
-        marks, mixed = sums[:, 0], sums[:, 1] > 1
-        if measure == "dependency" or not xp.any(mixed):
-            return cls(rows, xp.where(mixed, -1, marks))
-        several = to_host(xp.take(counts, xp.nonzero(mixed)[0], axis=0))
-        proportions = (several // np.gcd.reduce(several, axis=1)[:, None]).astype(np.uint64)
-        kinds, _ = choose(HOST, *proportions.shape).group(proportions)
-        positions = xp.where(mixed, xp.cumulative_sum(xp.astype(mixed, xp.int64)) - 1, 0)
-        shared = xp.take(place.put(-1 - kinds.astype(np.int64)), positions)
-        return cls(rows, xp.where(mixed, shared, marks))
-
-    def marks(self, rows: Grouping) -> Array:
-        return rows.place.xp.take(self.class_marks, rows.classes)
+        rows, xp = Grouping.of(classes), classes.place.xp
+        if not classes.decisions or len(rows) == len(classes):
+            return cls(replace(rows, marks=rows.decided))
+        is_mixed = rows.kernels.tally(rows.marks, len(classes), None, 1, None)[:, 0] > 1
+        kinds = classes.place.zeros(len(classes), xp.int32)
+        if measure == "entropy":
+            kinds[is_mixed] = _proportions(
+                xp.take(classes.tally.counts, xp.nonzero(is_mixed)[0], axis=0)
+            )
+        shared = SEVERAL - xp.take(kinds, rows.marks)
+        return cls(
+            replace(rows, marks=xp.where(xp.take(is_mixed, rows.marks), shared, rows.values))
+        )
 
     def is_kept_by(self, columns: Sequence[int]) -> bool:
-        grouped = self.rows.by(columns)
-        return not grouped.place.xp.any(grouped.strays(self.marks(grouped)))
+        return not self.rows.mixed_by(columns)[0].shape[0]
 
     def narrowed(self, columns: Sequence[int]) -> "Discerning":
         """Return a smaller test, for subsets of columns that are known to lose nothing."""
         grouped = self.rows.by(columns)
-        few = grouped if grouped.groups == len(grouped) else grouped.take(grouped.firsts)
-        return Discerning(few, self.class_marks)
+        return Discerning(
+            grouped if grouped.groups == len(grouped) else grouped.take(grouped.firsts)
+        )
 
-    def indispensable(self, columns: Sequence[int]) -> list[int]:
-        """Return those of the columns, which lose nothing, that cannot each be done without."""
+    def losses(self, columns: Sequence[int]) -> dict[int, int]:
+        """Return those of the columns, which lose nothing, that cannot each be done without.
 
-        def among(test: Discerning, run: range) -> list[int]:
-            """Whole runs are tried first: most columns of a wide table can go, and otherwise the
-            rest of the columns leave few rows in doubt."""
-            rows = test.rows.by([*columns[: run.start], *columns[run.stop :]])
-            if not rows.place.xp.any(rows.strays(marks := test.marks(rows))):
-                return []
+        With each comes the number of objects that would then leave the consistent classes.
+        """
+
+        def among(rows: Grouping, run: Sequence[int]) -> dict[int, int]:
+            mixed = rows.mixed_by(_without(columns, run))
+            if not mixed[0].shape[0]:
+                return {}
             if len(run) == 1:
-                return [columns[run.start]]
-            if 2 * (mixed := rows.mixed(marks)).shape[0] < len(rows):
-                test = Discerning(rows.take(mixed), self.class_marks)
-            return among(test, run[: len(run) // 2]) + among(test, run[len(run) // 2 :])
+                xp, weights = rows.place.xp, rows.place.xp.take(rows.weights, mixed[0])
+                return {
+                    run[0]: int(
+                        xp.sum(xp.where(xp.take(rows.marks, mixed[0]) > SEVERAL, weights, 0))
+                    )
+                }
+            rows = _in_doubt(rows, mixed)
+            return among(rows, run[: len(run) // 2]) | among(rows, run[len(run) // 2 :])
 
-        edges = sorted({len(columns) * at // FIRST_RUNS for at in range(FIRST_RUNS + 1)})
-        runs = itertools.starmap(range, itertools.pairwise(edges))
         worth = len(self.rows) >= ROWS_WORTH_THREADS and not self.rows.place.is_cuda
-        found = ordered_map(partial(among, self), runs, self.rows.kernels.threads if worth else 1)
-        return list(itertools.chain.from_iterable(found))
+        threads = self.rows.kernels.threads if worth else 1
+        found = ordered_map(functools.partial(among, self.rows), _first_runs(columns), threads)
+        return {column: lost for part in found for column, lost in part.items()}
+
+    def minimal(self, columns: Sequence[int], needed: Collection[int] = ()) -> list[int]:
+        """Drop, from the last to the first, each column that those left can do without.
+
+        The columns must lose nothing. Those known to be `needed` are not tried.
+        """
+        kept = list(columns)
+
+        def drop_among(rows: Grouping, run: Sequence[int]) -> None:
+            mixed = rows.mixed_by(rest := _without(kept, run))
+            if not mixed[0].shape[0]:
+                kept[:] = rest
+            elif len(run) > 1:
+                rows = _in_doubt(rows, mixed)
+                drop_among(rows, run[: len(run) // 2])
+                drop_among(rows, run[len(run) // 2 :])
+
+        for run in _first_runs(_without(columns, needed)[::-1]):
+            drop_among(self.rows, run)
+        return kept
+
+
+def _proportions(counts: Array) -> Array:
+    """Return a label for each row of counts, which rows in the same proportions share."""
+    home = place_of(counts)
+    place = home if hasattr(home.xp, "gcd") else HOST  # it is not in the standard
+    xp, counts = place.xp, place.put(counts)
+    divisors = functools.reduce(xp.gcd, xp.unstack(counts, axis=1))
+    lowest_terms = xp.astype(counts // divisors[:, None], xp.uint64)
+    return home.put(choose(place, *counts.shape).group(lowest_terms)[0])
+
+
+def _without(columns: Sequence[int], others: Collection[int]) -> list[int]:
+    dropped = set(others)
+    return [column for column in columns if column not in dropped]
+
+
+def _first_runs(columns: Sequence[int]) -> list[Sequence[int]]:
+    """Whole runs are tried first: most columns of a wide table can go, and otherwise the rest of
+    the columns leave few rows in doubt."""
+    edges = sorted({len(columns) * at // FIRST_RUNS for at in range(FIRST_RUNS + 1)})
+    return [columns[start:stop] for start, stop in itertools.pairwise(edges)]
+
+
+def _in_doubt(rows: Grouping, mixed: Mixed) -> Grouping:
+    """Return the mixed rows, or all of them if those are most."""
+    fewer = rows.narrowed(mixed) if 2 * mixed[0].shape[0] < len(rows) else None
+    return rows if fewer is None else fewer

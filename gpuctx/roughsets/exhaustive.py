@@ -12,6 +12,7 @@ import numpy as np
 
 from gpuctx.backend import HOST
 from gpuctx.errors import InputError
+from gpuctx.fallback import falls_back
 from gpuctx.roughsets.discerning import Discerning, classes_of
 from gpuctx.roughsets.transversals import members, minimal, search
 
@@ -24,6 +25,7 @@ CLAUSES_LEARNT = 32
 FEWEST_FAILURES = 32
 
 
+@falls_back
 def reducts(context: Any, *, limit: int = DEFAULT_LIMIT) -> list[tuple[str, ...]]:
     """Return every reduct, shortest first, or raise `InputError`: the list is never cut short.
 
@@ -67,7 +69,7 @@ def _missed_clauses(test: Discerning, candidate: int) -> list[int]:
     """Return some of the shortest clauses that a set misses: none if it loses nothing."""
     rows = test.rows.by(list(members(candidate)))
     xp = rows.place.xp
-    strays = xp.nonzero(rows.strays(test.marks(rows)))[0]
+    strays = xp.nonzero(rows.marks != xp.take(xp.take(rows.marks, rows.firsts), rows.labels))[0]
     if not strays.shape[0]:
         return []
     strays = strays[:: strays.shape[0] // PAIRS_EXAMINED + 1]

@@ -13,6 +13,7 @@ from gpuctx.bayes.evidence import class_columns
 from gpuctx.bayes.ratios import probability
 from gpuctx.bayes.weighing import Sets
 from gpuctx.errors import InputError
+from gpuctx.fallback import falls_back
 from gpuctx.roughsets.discerning import classes_of
 from gpuctx.table import Column, Rows, Table
 
@@ -20,6 +21,7 @@ REGIONS = "negative", "boundary", "positive"
 ACTIONS = "reject", "defer", "accept"
 
 
+@falls_back
 def regions(
     context: Any,
     outcome: Any,

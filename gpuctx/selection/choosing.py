@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from gpuctx.errors import InputError
+from gpuctx.fallback import falls_back
 from gpuctx.selection.grouping import Grouping
 from gpuctx.selection.pairs import best_pair
 from gpuctx.selection.preparation import prepare
-from gpuctx.selection.scores import LEAST_GAIN, Scorer
+from gpuctx.selection.scores import LEAST_GAIN
 from gpuctx.selection.survey import Survey, surveys
 from gpuctx.summaries.partition import Partition
 
@@ -20,6 +21,7 @@ def is_selectable(survey: Survey) -> bool:
     return 1 < len(survey.codes) <= MOST_LEVELS and not survey.is_id
 
 
+@falls_back
 def select_attributes(context: Any) -> tuple[str, ...]:
     """Return the attributes that predict the decision of unseen rows, in the order chosen.
 
@@ -43,7 +45,7 @@ def chosen_columns(
 ) -> list[int]:
     """Choose while each step gains more than chance, and than this share of the entropy."""
     candidates, chosen = list(columns), list[int]()
-    scorer = Scorer.of(rows.counts())
+    scorer = rows.scorer
     score = -scorer.entropy
 
     def is_real(step: list[int], excess: float) -> bool:
@@ -57,7 +59,7 @@ def chosen_columns(
         threshold = scorer.threshold(len(candidates), least_gain)
         if score + threshold >= 0:  # no score is above 0
             break
-        scores = [scorer.score(counts) for counts in rows.each_counts(candidates)]
+        scores = rows.scores(candidates, scorer)
         best = scorer.best(scores)
         step, reached = [candidates[best]], scores[best]
         if not is_real(step, reached - score - threshold):
@@ -72,6 +74,6 @@ def chosen_columns(
         chosen, score = [*chosen, *step], reached
     for column in list(chosen):  # one taken by luck, before a pair was found, now only does harm
         others = [other for other in chosen if other != column]
-        if (without := scorer.score(rows.by(others).counts())) > score:
+        if (without := rows.by(others).scores([None], scorer)[0]) > score:
             chosen, score = others, without
     return chosen

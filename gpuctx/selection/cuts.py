@@ -1,4 +1,7 @@
-"""Where to cut a column, given its distinct numbers in rising order and their counts."""
+"""Where to cut a column, given the counts of its distinct numbers in rising order.
+
+A gap is the position of the number that a cut comes after.
+"""
 
 import heapq
 import math
@@ -9,14 +12,14 @@ from gpuctx.kernels.threads import by_slices
 from gpuctx.selection.scores import TIE, earliest_best
 
 
-def quantile_cuts(numbers: np.ndarray, counts: np.ndarray, intervals: int) -> list[float]:
-    """Cut in the gaps between numbers that come closest to equal shares. No interval is empty."""
-    if len(numbers) < 2:
+def quantile_gaps(counts: np.ndarray, intervals: int) -> list[int]:
+    """Return the gaps that come closest to equal shares. No interval is empty."""
+    if len(counts) < 2:
         return []
     running = np.cumsum(counts.sum(axis=1))
     shares, below = running[-1] * (np.arange(1, intervals) / intervals), running[:-1]
     nearest = np.searchsorted((below[:-1] + below[1:]) / 2, shares)
-    return _between(numbers, np.unique(nearest).tolist())
+    return sorted(set(nearest.tolist()))
 
 
 def uniform_cuts(numbers: np.ndarray, intervals: int) -> list[float]:
@@ -28,12 +31,12 @@ def uniform_cuts(numbers: np.ndarray, intervals: int) -> list[float]:
     return sorted({round(float(finite[0]) + width * k, digits) for k in range(1, intervals)})
 
 
-def mdl_cuts(numbers: np.ndarray, counts: np.ndarray, most: float = math.inf) -> list[float]:
-    """Cut by Fayyad and Irani's rule, taking the cuts that gain most first, up to `most`."""
+def mdl_gaps(counts: np.ndarray, most: float = math.inf) -> list[int]:
+    """Return the gaps of Fayyad and Irani's rule, those that gain most first, up to `most`."""
     running = np.zeros((counts.shape[1], len(counts) + 1))
     np.cumsum(counts.T, axis=1, out=running[:, 1:])
     gaps: list[int] = []
-    waiting = _accepted_split(running, 0, len(numbers))
+    waiting = _accepted_split(running, 0, len(counts))
     while waiting and len(gaps) < most:
         _, start, middle, stop = heapq.heappop(waiting)
         gaps.append(middle - 1)
@@ -41,7 +44,7 @@ def mdl_cuts(numbers: np.ndarray, counts: np.ndarray, most: float = math.inf) ->
             running, middle, stop
         ):
             heapq.heappush(waiting, split)
-    return _between(numbers, sorted(gaps))
+    return sorted(gaps)
 
 
 def _entropy(counts: np.ndarray) -> np.ndarray:
@@ -71,10 +74,6 @@ def _accepted_split(
     spread = (kinds * _entropy(parts) / parts.sum(axis=0)) @ [1, -1, -1]
     cost = math.log(whole.sum() - 1) + math.log(3 ** int(kinds[0]) - 2) - spread
     return [(-gains[best], start, start + 1 + best, stop)] if gains[best] > cost else []
-
-
-def _between(numbers: np.ndarray, gaps: list[int]) -> list[float]:
-    return [short_number(*numbers[gap : gap + 2].tolist()) for gap in gaps]
 
 
 def short_number(low: float, high: float) -> float:

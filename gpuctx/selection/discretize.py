@@ -5,13 +5,25 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from gpuctx.context.columns import Columns, names_of
+from gpuctx.backend import adopted, is_array, to_host
+from gpuctx.context.columns import CutColumns, names_of
 from gpuctx.context.context import Context, as_context, rows_of, with_cuts
+from gpuctx.context.rows import Rows
 from gpuctx.errors import InputError
+from gpuctx.fallback import falls_back
 from gpuctx.names import find_names
-from gpuctx.selection.cuts import mdl_cuts, quantile_cuts, uniform_cuts
+from gpuctx.selection.binning import (
+    BINNED_ABOVE_ROWS,
+    FINE_BINS,
+    binned,
+    binned_classes,
+    binning_notes,
+    numeric,
+)
+from gpuctx.selection.cuts import mdl_gaps, quantile_gaps, uniform_cuts
 from gpuctx.selection.survey import Survey, surveys
-from gpuctx.summaries.sampling import all_or_sample
+from gpuctx.summaries.extremes import finite_extremes
+from gpuctx.summaries.margins import Margins
 
 METHODS = "auto", "mdl", "quantile", "uniform"
 INTERVALS = 5
@@ -20,8 +32,10 @@ MDL_FROM_ROWS = 2000
 MOST_AUTOMATIC_CUTS = 15  # more would make an attribute too fine to be selected or read
 MOST_DECISION_VALUES = 10  # a numeric decision with more is a measurement, not a list of codes
 SURVEYED_CELLS = 2**22
+BINS_FOR_EACH_INTERVAL = 16
 
 
+@falls_back
 def discretize(
     context: Any,
     method: str | Mapping[str, Sequence[float]] = "auto",
@@ -35,12 +49,18 @@ def discretize(
             such as another context's `.cuts`. `"auto"` leaves numbers with up to 5 distinct values
             alone, uses MDL from 2,000 rows, and quantiles below that or where MDL finds no cut.
         intervals: How many to aim for, when cutting by quantiles or uniformly.
+
+    Above 32,768 rows, a column with many values is cut at the edges of fine bins.
+
+    Examples:
+        >>> gx.discretize({"x": range(10)}, "quantile", intervals=2).cuts
+        {'x': (4.0,)}
     """
     context = as_context(context)
     if isinstance(method, Mapping):
         columns = context.attributes + context.decisions
         names = [columns[find_names(name, columns, "column to cut")[0]] for name in method]
-        return with_cuts(context, dict(zip(names, method.values(), strict=True)))
+        return with_cuts(context, dict(zip(names, map(_on_the_host, method.values()), strict=True)))
     if not isinstance(method, str) or method not in METHODS:
         choices = ", ".join(METHODS)
         raise InputError(f"unknown method {method!r}; choose from: {choices}, or give cuts by name")
@@ -49,28 +69,47 @@ def discretize(
     if method == "mdl" and not context.decisions:
         raise InputError("cutting by MDL needs a decision; name one, or cut by quantile")
     supervised = method in ("auto", "mdl")
-    counted, sampled = with_cut_decisions(context) if supervised else context, list[int]()
-    cut = with_cuts(
-        context, find_cuts(_numeric_surveys(counted, supervised, sampled), method, intervals)
-    )
-    cut.notes += tuple(f"Cuts come from a seeded sample of {size:,} rows." for size in set(sampled))
+    counted, cuts, in_bins = with_cut_decisions(context) if supervised else context, {}, []
+    for rows in _numeric_parts(counted):
+        rows = binned(rows, bins=max(FINE_BINS, BINS_FOR_EACH_INTERVAL * intervals))
+        if method == "uniform":
+            cuts |= _uniform_cuts(rows, intervals)
+        else:
+            cuts |= find_cuts(surveys(Margins.of_rows(rows, supervised)), method, intervals)
+            in_bins += names_of([g for g in rows.attributes if isinstance(g, CutColumns)])
+    cut = with_cuts(context, cuts)
+    cut.notes += tuple(binning_notes(in_bins))
     return cut
 
 
-def _numeric(groups: Sequence[Columns]) -> tuple[str, ...]:
-    return names_of([group for group in groups if not group.nominal and not group.is_bool])
+def _on_the_host(cuts: Any) -> Any:
+    """Cuts may be a device's array, or a list of its numbers."""
+    if isinstance(cuts, list | tuple):
+        return list(map(_on_the_host, cuts))
+    return to_host(array) if is_array(array := adopted(cuts)) else cuts
 
 
-def _numeric_surveys(context: Context, decisions: bool, sampled: list[int]) -> Iterator[Survey]:
-    """Take a few columns at a time, but those of a scan in one pass. Record any sample's size."""
-    names = _numeric(rows_of(context).attributes)
-    step = len(names) + 1 if rows_of(context).stream else SURVEYED_CELLS // context.shape[0] + 1
+def _numeric_parts(context: Context) -> Iterator[Rows]:
+    """Yield the numeric attributes a few at a time, but those of a scan together."""
+    rows = rows_of(context)
+    names, levels = names_of(numeric(rows.attributes)), min(rows.length, BINNED_ABOVE_ROWS)
+    step = len(names) + 1 if rows.stream else SURVEYED_CELLS // levels + 1
     for start in range(0, len(names), step):
-        classes, size = all_or_sample(
-            rows_of(context.select(names[start : start + step])), decisions
-        )
-        sampled += [size] if size else []
-        yield from surveys(classes)
+        yield rows_of(context.select(names[start : start + step]))
+
+
+def _uniform_cuts(rows: Rows, intervals: int) -> dict[str, list[float]]:
+    """Columns in bins need only their extremes."""
+    cuts: dict[str, list[float]] = {}
+    if exact := tuple(g for g in rows.attributes if not isinstance(g, CutColumns)):
+        margins = Margins.of_rows(replace(rows, attributes=exact), decisions=False)
+        cuts = find_cuts(surveys(margins), "uniform", intervals)
+    if others := tuple(g.source for g in rows.attributes if isinstance(g, CutColumns)):
+        ends = finite_extremes(replace(rows, attributes=others))
+        cuts |= {
+            n: uniform_cuts(own, intervals) for n, own in zip(names_of(others), ends, strict=True)
+        }
+    return cuts
 
 
 def find_cuts(
@@ -83,15 +122,15 @@ def find_cuts(
             continue
         values, counts = survey.numbers()
         if method == "mdl":
-            cuts[survey.name] = mdl_cuts(values, counts)
+            cuts[survey.name] = survey.cuts_at(values, mdl_gaps(counts))
         elif method == "uniform":
             cuts[survey.name] = uniform_cuts(values, intervals)
         elif method == "quantile":
-            cuts[survey.name] = quantile_cuts(values, counts, intervals)
+            cuts[survey.name] = survey.cuts_at(values, quantile_gaps(counts, intervals))
         elif len(values) > INTERVALS:
             enough = survey.counts.sum() >= MDL_FROM_ROWS
-            learnt = mdl_cuts(values, counts, MOST_AUTOMATIC_CUTS) if enough else []
-            cuts[survey.name] = learnt or quantile_cuts(values, counts, intervals)
+            learnt = mdl_gaps(counts, MOST_AUTOMATIC_CUTS) if enough else []
+            cuts[survey.name] = survey.cuts_at(values, learnt or quantile_gaps(counts, intervals))
     return cuts
 
 
@@ -100,8 +139,9 @@ def with_cut_decisions(context: Context) -> Context:
     rows, cuts = rows_of(context), {}
     for decision in rows.decisions:
         reading = rows.readings.get(decision.names[0])
-        if _numeric([decision]) and not (reading and reading.has_few_values):
-            (survey,) = surveys(all_or_sample(replace(rows, attributes=(decision,)), False)[0])
+        if numeric([decision]) and not (reading and reading.has_few_values):
+            (survey,) = surveys(binned_classes(replace(rows, attributes=(decision,)), False)[0])
             if len(survey.codes) > MOST_DECISION_VALUES:
-                cuts[survey.name] = quantile_cuts(*survey.numbers(), INTERVALS)
+                values, counts = survey.numbers()
+                cuts[survey.name] = survey.cuts_at(values, quantile_gaps(counts, INTERVALS))
     return with_cuts(context, cuts) if cuts else context

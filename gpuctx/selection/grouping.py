@@ -6,11 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuctx.backend import Array, Place, place_of
+from gpuctx.backend import Array, Place, namespace, place_of
 from gpuctx.context.keys import Keys
 from gpuctx.kernels import WORD_BITS, Grouped, Kernels, choose
-from gpuctx.summaries.indicator import Indicator, row_sums
+from gpuctx.kernels.interface import Mixed
+from gpuctx.selection.scores import Scorer
+from gpuctx.summaries.indicator import Indicator, column_sums, row_sums
 from gpuctx.summaries.partition import Partition
+from gpuctx.summaries.placing import summary_place
 
 DENSE_CELLS = 2**16
 PASS_CELLS = 2**21
@@ -23,6 +26,11 @@ def conditional_entropy(counts: Array) -> float:
     return float(xp.sum(own * xp.log(xp.where(own > 0, sizes, 1.0) / xp.where(own > 0, own, 1.0))))
 
 
+def _cells(words: Array, labels: Array, shift: Array, mask: Array, width: Array) -> Array:
+    xp = namespace(words)
+    return (xp.astype(labels, xp.uint64) << width) | ((words >> shift) & mask)
+
+
 @dataclass(frozen=True, eq=False)
 class Grouping:
     """A row for each class and decision value that occur together, each in a group.
@@ -31,32 +39,30 @@ class Grouping:
     """
 
     keys: Keys
-    classes: Array  # each row's, in the partition
+    marks: Array  # int32: what a group should not mix. At first, each row's class
     values: Array | None
     size: int  # of the decision, in values
     weights: Array
     labels: Array
     firsts: Array  # a row of each group
     kernels: Kernels
+    known_totals: np.ndarray | None = None
 
     @classmethod
     def of(cls, partition: Partition) -> "Grouping":
         """Return a partition's classes, all in one group."""
         place, tally = partition.place, partition.tally
-        xp, length = place.xp, len(partition)
-        counts = xp.reshape(tally.counts.T, (-1,))
-        cells = xp.nonzero(counts > 0)[0]
-        values = cells // length
-        classes = cells - values * length
+        classes, values, weights = tally.cells()
         return cls(
-            tally.classes.take(classes),
-            classes,
-            xp.astype(values, xp.int32) if partition.decisions else None,
+            tally.keys.numbered.take(classes),
+            place.xp.astype(classes, place.xp.int32),
+            values if partition.decisions else None,
             len(tally.decisions),
-            xp.take(counts, cells),
-            place.zeros(cells.shape[0], xp.int32),
+            weights,
+            place.zeros(classes.shape[0], place.xp.int32),
             place.arange(1),
-            choose(place, length, len(partition.attributes)),
+            choose(place, len(partition), len(partition.attributes)),
+            tally.totals,
         )
 
     def __len__(self) -> int:
@@ -70,58 +76,55 @@ class Grouping:
     def groups(self) -> int:
         return int(self.firsts.shape[0])
 
+    @property
+    def totals(self) -> np.ndarray:
+        """The number of objects with each decision value."""
+        return column_sums(self.counts()) if self.known_totals is None else self.known_totals
+
+    @property
+    def scorer(self) -> Scorer:
+        return Scorer.of(self.totals[None, :])
+
+    @property
+    def decided(self) -> Array:
+        """Each row's decision."""
+        return self.marks if self.values is None else self.values
+
     def by(self, columns: Sequence[int]) -> "Grouping":
         """Group afresh, by these columns alone."""
-        layout, mask = self.keys.layout, [0] * self.keys.layout.words
-        for column in columns:
-            word, shift = divmod(int(layout.offsets[column]), WORD_BITS)
-            mask[word] |= ((1 << int(layout.widths[column])) - 1) << shift
-        used = [word for word, bits in enumerate(mask) if bits] or [0]
-        masks = self.place.put(np.array(mask, np.uint64))
-        if len(used) > len(mask) // 2:
-            return self._regrouped(self.keys.words & masks)
-        words = [self.keys.words[:, word] & masks[word] for word in used]
-        return self._regrouped(self.place.xp.stack(words, axis=1))
+        return self._regrouped(self._masked(columns))
 
     def split(self, column: int) -> "Grouping":
         """Split each group by a column."""
         return self._regrouped(self._cells(column)[:, None])
 
+    def mixed_by(self, columns: Sequence[int]) -> Mixed:
+        """Return the rows whose groups, by these columns alone, hold more than one mark."""
+        return self.kernels.mixed(self._masked(columns), self.marks)
+
+    def mixed(self, column: int | None = None) -> Mixed:
+        """Return the rows whose groups, after any split by a column, hold more than one mark."""
+        xp = self.place.xp
+        cells = xp.astype(self.labels, xp.uint64) if column is None else self._cells(column)
+        return self.kernels.mixed(cells[:, None], self.marks)
+
+    def narrowed(self, mixed: Mixed) -> "Grouping | None":
+        """Return those rows in those groups, or None if there are none."""
+        rows, labels, firsts = mixed
+        if rows.shape[0] == len(self):
+            return replace(self, labels=labels, firsts=firsts)
+        return self._taken(rows, labels, firsts) if rows.shape[0] else None
+
     def take(self, rows: Array) -> "Grouping":
         """Return some of the rows, of which there must be at least one, grouped as they were."""
-        xp = self.place.xp
-        fewer = replace(
-            self,
-            keys=self.keys.take(rows),
-            classes=xp.take(self.classes, rows),
-            values=None if self.values is None else xp.take(self.values, rows),
-            weights=xp.take(self.weights, rows),
-        )
-        return fewer._regrouped(xp.astype(xp.take(self.labels, rows), xp.uint64)[:, None])
+        fewer = self._taken(rows, self.place.xp.take(self.labels, rows), rows[:0])
+        xp = fewer.place.xp
+        return fewer._regrouped(xp.astype(fewer.labels, xp.uint64)[:, None])
 
-    def strays(self, marks: Array) -> Array:
-        """Return where a row's mark differs from that of its group's first row."""
-        xp = self.place.xp
-        return marks != xp.take(xp.take(marks, self.firsts), self.labels)
-
-    def mixed(self, marks: Array) -> Array:
-        """Return the numbers of the rows whose groups hold more than one mark."""
-        xp = self.place.xp
-        strays = xp.astype(self.strays(marks), xp.uint8)
-        counts = Indicator(self.labels, self.groups, self.kernels).T @ Indicator(
-            strays, 2, self.kernels
-        )
-        return xp.nonzero(xp.take(counts[:, 1] > 0, self.labels))[0]
-
-    @property
-    def decided(self) -> Array:
-        """Each row's decision."""
-        return self.classes if self.values is None else self.values
-
-    def consistent(self) -> int:
-        """Return the number of objects in groups that have one decision."""
-        xp = self.place.xp
-        return int(xp.sum(self.weights) - xp.sum(xp.take(self.weights, self.mixed(self.decided))))
+    def consistent(self, columns: Sequence[int]) -> int:
+        """Return the number of objects whose group, by these columns, has one decision."""
+        xp, (rows, _, _) = self.place.xp, self.kernels.mixed(self._masked(columns), self.decided)
+        return int(xp.sum(self.weights) - xp.sum(xp.take(self.weights, rows)))
 
     def counts(self, column: int | None = None) -> Array:
         """Return the counts by group, or by group and column, and decision. Some rows may be 0."""
@@ -143,7 +146,18 @@ class Grouping:
         own = xp.astype(self.weights, xp.float64)
         return float(xp.sum(own * xp.log(sizes / own)))
 
-    def each_counts(self, columns: Sequence[int]) -> Iterator[Array]:
+    def scores(self, columns: Sequence[int | None], scorer: Scorer) -> list[float]:
+        """Return the score after a split by each column, and for None that of the groups."""
+        if self.kernels.likelihoods is None:
+            counts = self._each_counts([column for column in columns if column is not None])
+            return [scorer.score(self.counts() if c is None else next(counts)) for c in columns]
+        layout = self.keys.layout
+        fields = [(0, 0) if c is None else (layout.offsets[c], layout.widths[c]) for c in columns]
+        offsets, widths = np.array(fields).T
+        found = self.kernels.likelihoods(self._grouped, offsets, widths, scorer.shifts)
+        return list(map(scorer.at_best, found))
+
+    def _each_counts(self, columns: Sequence[int]) -> Iterator[Array]:
         """Yield `counts(column)` for each. Runs of columns with few cells share one pass."""
         layout, chosen = self.keys.layout, np.asarray(columns, np.int64)
         cells = self.groups * self.size << layout.widths[chosen]
@@ -170,11 +184,49 @@ class Grouping:
             self.keys.words, self.labels, self.groups, self.values, self.size, self.weights
         )
 
+    def _masked(self, columns: Sequence[int]) -> Array:
+        """Return words that are equal where the rows agree in these columns."""
+        layout, mask = self.keys.layout, [0] * self.keys.layout.words
+        for column in columns:
+            word, shift = divmod(int(layout.offsets[column]), WORD_BITS)
+            mask[word] |= ((1 << int(layout.widths[column])) - 1) << shift
+        used = [word for word, bits in enumerate(mask) if bits] or [0]
+        masks = self.place.put(np.array(mask, np.uint64))
+        if len(used) > len(mask) // 2:
+            return self.keys.words & masks
+        return self.place.xp.stack([self.keys.words[:, at] & masks[at] for at in used], axis=1)
+
     def _cells(self, column: int) -> Array:
-        xp, layout = self.place.xp, self.keys.layout
-        width = int(layout.widths[column])
-        codes = self.keys.bits(int(layout.offsets[column]), width)
-        return codes if self.groups == 1 else (xp.astype(self.labels, xp.uint64) << width) | codes
+        """Return each row's group and its code in a column, as one word."""
+        width, (word, shift) = (
+            int(self.keys.layout.widths[column]),
+            divmod(int(self.keys.layout.offsets[column]), WORD_BITS),
+        )
+        sizes = self.place.put(np.array([shift, (1 << width) - 1, width], np.uint64))
+        return self.kernels.fused(_cells)(
+            self.keys.words[:, word], self.labels, sizes[0], sizes[1], sizes[2]
+        )
+
+    def _taken(self, rows: Array, labels: Array, firsts: Array) -> "Grouping":
+        """Few enough rows move to the host."""
+        columns = self.keys.words, self.marks, self.decided, self.weights
+        taken = [self.place.xp.take(column, rows, axis=0) for column in columns]
+        place = summary_place(self.place, rows.shape[0] * (8 * self.keys.layout.words + 20))
+        words, marks, values, weights, labels, firsts = place.put_all(*taken, labels, firsts)
+        kernels = (
+            self.kernels if place == self.place else choose(place, len(words), len(self.keys.names))
+        )
+        values = None if self.values is None else values
+        return Grouping(
+            replace(self.keys, words=words),
+            marks,
+            values,
+            self.size,
+            weights,
+            labels,
+            firsts,
+            kernels,
+        )
 
     def _regrouped(self, words: Array) -> "Grouping":
         labels, firsts = self.kernels.group(words)

@@ -1,5 +1,6 @@
 """Finding two attributes that tell together what neither tells alone."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -27,15 +28,13 @@ def best_pair(rows: Grouping, candidates: Sequence[int], scorer: Scorer) -> tupl
     if len(firsts) > FINALISTS:
         promising = np.sort(np.argsort(_screen(sample, candidates), kind="stable")[:FINALISTS])
         firsts, seconds = firsts[promising], seconds[promising]
-    judge, scores = Scorer.of(sample.counts()), []
+    judge, scores = sample.scorer, []
     for first in np.unique(firsts).tolist():
-        split = sample.split(candidates[first])
-        scores += [
-            judge.score(split.counts(candidates[other])) for other in seconds[firsts == first]
-        ]
+        others = [candidates[other] for other in seconds[firsts == first]]
+        scores += sample.split(candidates[first]).scores(others, judge)
     best = judge.best(scores)
     pair = [candidates[firsts[best]], candidates[seconds[best]]]
-    return pair, scorer.score(rows.split(pair[0]).counts(pair[1]))
+    return pair, rows.split(pair[0]).scores(pair[1:], scorer)[0]
 
 
 def _sample(rows: Grouping, most: int) -> Grouping:
@@ -47,10 +46,10 @@ def _sample(rows: Grouping, most: int) -> Grouping:
 
 def _screen(rows: Grouping, candidates: Sequence[int]) -> np.ndarray:
     """Return each pair's entropy, plus what its number of cells would remove by chance alone."""
-    pairs, unsettled = len(candidates) * (len(candidates) - 1) // 2, rows.mixed(rows.decided)
-    if not unsettled.shape[0]:
+    pairs, by_decision = math.comb(len(candidates), 2), replace(rows, marks=rows.decided)
+    if (unsettled := by_decision.narrowed(by_decision.mixed())) is None:
         return np.zeros(pairs)
-    rows = rows.take(unsettled)
+    rows = unsettled
     rows = replace(rows, kernels=choose(rows.place, len(rows) * pairs // 16, 0))
     splits = (rows.split(column) for column in candidates[:-1])
     # Counted, not read off the levels, some of which may occur in none of these rows.

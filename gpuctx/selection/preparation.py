@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gpuctx.context.context import as_context, rows_of, with_cuts
+from gpuctx.selection.binning import binned_classes
 from gpuctx.selection.discretize import find_cuts, with_cut_decisions
 from gpuctx.selection.survey import surveys
 from gpuctx.summaries.partition import Partition, partition
-from gpuctx.summaries.sampling import all_or_sample
 
 
 @dataclass(frozen=True)
@@ -34,16 +34,17 @@ class Prepared:
         return self.classes.select(kept if aside else None)
 
 
-def prepare(data: Any, *, cut_decisions: bool = True) -> Prepared:
+def prepare(data: Any, *, cut_decisions: bool = True, exact_ids: bool = False) -> Prepared:
     """Prepare a context, or a partition, whose decisions are then taken as they are.
 
-    If the uncut rows are too many to hold, the ids and cuts come from a sample, and the classes,
-    which are still exact, lack the ids.
+    A large table's numeric ids are left in fine bins, unless `exact_ids` is set. If the uncut rows
+    are too many to hold, the ids and cuts come from a sample, and the classes, which are still
+    exact, lack the ids.
     """
     if isinstance(data, Partition):
-        return Prepared.of(data)
+        return Prepared.of(partition(data))
     context = with_cut_decisions(as_context(data)) if cut_decisions else as_context(data)
-    uncut, sampled = all_or_sample(rows_of(context))
+    uncut, sampled = binned_classes(rows_of(context), ids=not exact_ids)
     prepared = Prepared.of(uncut, sampled=sampled)
     if not sampled:
         return prepared

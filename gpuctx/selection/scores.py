@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuctx.backend import Array, place_of, to_host
+from gpuctx.backend import Array, place_of, to_host, to_hosts
 from gpuctx.summaries.indicator import column_sums, row_sums
 
 SMOOTHING = 4.0 ** np.arange(-1, 6)
@@ -27,13 +27,22 @@ class Scorer:
 
     @classmethod
     def of(cls, counts: Array) -> "Scorer":
-        totals = to_host(column_sums(counts)).astype(np.float64)
+        totals = column_sums(counts).astype(np.float64)
         priors = totals / totals.sum()
         return cls(priors, abs(float(totals @ np.log(np.where(priors > 0, priors, 1)))))
 
     def score(self, counts: Array) -> float:
         """Return the leave-one-out log-likelihood, at the smoothing that suits it best."""
         return self._best_smoothed(counts, lambda count, prior: count * np.log(count - 1 + prior))
+
+    @property
+    def shifts(self) -> np.ndarray:
+        """What `score` adds to a count of each value, and to their sum, at each smoothing."""
+        return np.asarray(SMOOTHING[:, None] * np.append(self.priors, 1) - 1)
+
+    def at_best(self, by_smoothing: np.ndarray) -> float:
+        """Return the best of some likelihoods. Endless smoothing gives that of the priors."""
+        return max(float(by_smoothing.max()), -self.entropy)
 
     def is_beyond_chance(self, counts: Array, tries: int) -> bool:
         """Whether the groups' marginal likelihood is far above that of none, for so many tries.
@@ -49,15 +58,14 @@ class Scorer:
         values = len(self.priors)
         if counts.shape[0] * values < SORTED_FROM_CELLS:
             counts = to_host(counts)
-        # Only distinct counts reach the logarithms, and do so on the host. So every backend
-        # gets the same score to the last bit.
+        # Only distinct counts reach the logarithms, and do so on the host.
         tagged = counts.T * values + place_of(counts).arange(values)[:, None]
         cells, repeats = _distinct(tagged, least=values)
         hits, decided = np.divmod(cells, values)
         sizes, alike = _distinct(row_sums(counts), least=1)
         smoothing = SMOOTHING[:, None]
         above = term(hits, smoothing * self.priors[decided]) @ repeats
-        return max(float((above - term(sizes, smoothing) @ alike).max()), -self.entropy)
+        return self.at_best(above - term(sizes, smoothing) @ alike)
 
     def threshold(self, candidates: int, least_gain: float = LEAST_GAIN) -> float:
         """Return the gain that the best of so many attributes must exceed to be taken for real."""
@@ -75,6 +83,6 @@ def earliest_best(scores: Sequence[float] | np.ndarray, tolerance: float) -> int
 
 def _distinct(counts: Array, least: int) -> tuple[np.ndarray, np.ndarray]:
     xp = place_of(counts).xp
-    values, repeats = map(to_host, xp.unique_counts(counts[counts >= least]))
+    values, repeats = to_hosts(*xp.unique_counts(counts[counts >= least]))
     order = np.argsort(values)
     return values[order], repeats[order]

@@ -1,14 +1,14 @@
 """Each attribute's distinct values with their counts, and what they show it to be."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.backend import to_host
 from gpuctx.context.levels import Levels, as_numbers
+from gpuctx.selection.cuts import short_number
 from gpuctx.summaries.margins import Margins
 from gpuctx.summaries.partition import Partition
 
@@ -40,13 +40,19 @@ class Survey:
         """Return the distinct numbers in rising order, and their counts. Labels have none."""
         if self.levels.nominal:
             return np.zeros(0), self.counts[:0]
-        numbers = as_numbers(self.levels.values.take(self.codes))
+        numbers = self.levels.numbers(self.codes)
         numbers = numbers[~np.isnan(numbers)]
         starts = np.flatnonzero(np.append(True, numbers[1:] != numbers[:-1])[: len(numbers)])
         if len(starts) == len(numbers):
             return numbers, self.counts[: len(numbers)]
         # Integers past 2**53 can be one and the same as floats.
         return numbers[starts], np.add.reduceat(self.counts[: len(numbers)], starts)
+
+    def cuts_at(self, numbers: np.ndarray, gaps: Sequence[int]) -> list[float]:
+        """Return a cut in the gap after each of some of its `numbers`. Bins part only at edges."""
+        if self.levels.bins is not None:
+            return [float(numbers[gap]) for gap in gaps]
+        return [short_number(*numbers[gap : gap + 2].tolist()) for gap in gaps]
 
     @property
     def is_id(self) -> bool:
@@ -59,6 +65,8 @@ class Survey:
         spaced, bar a few gaps, or be called an id: measurements can all differ too.
         `sampled` is the share of the rows that were seen; a sample hides repeats, and makes gaps.
         """
+        if self.levels.bins is not None:
+            return self.levels.bins.is_id
         objects = int(self.counts.sum())
         if objects < FEWEST_ROWS_FOR_AN_ID or len(self.codes) < DISTINCT_NAMES * objects:
             return False
@@ -87,4 +95,4 @@ def surveys(source: Partition | Margins) -> Iterator[Survey]:
     for name, levels, (codes, counts) in zip(
         margins.names, margins.levels, margins.columns, strict=True
     ):
-        yield Survey(name, levels, codes, to_host(counts))
+        yield Survey(name, levels, codes, counts)

@@ -45,11 +45,18 @@ class Reduction(Generic[Summary]):
 
 def fold(rows: Rows, reduction: Reduction[Summary]) -> tuple[Summary, int]:
     """Return the summary of all the rows, and the weight of those that miss a decision."""
-    remote = rows.stream is not None and rows.stream.is_delayed
-    summary, left_out = (_on_cluster if remote else _persistently)(rows, reduction)
+    summary, left_out = folded(rows, reduction)
     if summary is None:
         raise rows.nothing_to_count()
-    return reduction.moved(summary, rows.place) if remote else summary, left_out
+    return summary, left_out
+
+
+def folded(rows: Rows, reduction: Reduction[Summary]) -> Folded[Summary]:
+    """Do as `fold` does, for rows of which none may count."""
+    if rows.stream is None or not rows.stream.is_delayed:
+        return _persistently(rows, reduction)
+    summary, left_out = _on_cluster(rows, reduction)
+    return None if summary is None else reduction.moved(summary, rows.place), left_out
 
 
 def _persistently(rows: Rows, reduction: Reduction[Summary]) -> Folded[Summary]:
@@ -137,8 +144,8 @@ def _on_cluster(rows: Rows, reduction: Reduction[Summary]) -> Folded[Summary]:
         level = [
             merge(*level[at : at + CLUSTER_FAN_IN]) for at in range(0, len(level), CLUSTER_FAN_IN)
         ]
-    folded: Folded[Summary] = cluster.compute(rows.stream.client, level[0], steps, "Working")
-    return folded
+    found: Folded[Summary] = cluster.compute(rows.stream.client, level[0], steps, "Working")
+    return found
 
 
 def _on_worker(rows: Rows, reduction: Reduction[Summary], stream: Any) -> Folded[Summary]:

@@ -4,7 +4,9 @@ import functools
 import operator
 from dataclasses import dataclass
 
-from gpuctx.backend import Array, place_of
+import numpy as np
+
+from gpuctx.backend import Array, place_of, to_host, to_hosts
 from gpuctx.errors import TooManyClassesError
 from gpuctx.kernels import Kernels
 
@@ -61,9 +63,10 @@ def row_sums(counts: Array) -> Array:
     return functools.reduce(operator.add, (counts[:, column] for column in range(counts.shape[1])))
 
 
-def column_sums(counts: Array) -> Array:
+def column_sums(counts: Array) -> np.ndarray:
+    """Return them on the host."""
     xp = place_of(counts).xp
     if not _is_tall(counts):
-        return xp.sum(counts, axis=0)
+        return to_host(xp.sum(counts, axis=0))
     # A GPU gives each sum along an axis to one block of threads, which leaves most idle.
-    return xp.stack([xp.sum(counts[:, column]) for column in range(counts.shape[1])])
+    return np.array(to_hosts(*(xp.sum(counts[:, column]) for column in range(counts.shape[1]))))

@@ -1,4 +1,4 @@
-"""Counts by the value of each single attribute, from the counts by class."""
+"""Counts by the value of each single attribute, on the host: of classes, or straight from rows."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,18 +7,80 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.backend import Array, place_of, to_host
+from gpuctx.backend import Array, place_of
+from gpuctx.context.block import Block
 from gpuctx.context.keys import Keys
-from gpuctx.context.levels import Levels, threads_for
-from gpuctx.kernels import WORD_BITS
+from gpuctx.context.levels import Levels, threads_for, unite
+from gpuctx.context.outcomes import joined_decisions, joint_values
+from gpuctx.context.rows import Rows
+from gpuctx.kernels import Grouped, Kernels, choose
+from gpuctx.kernels.portable import codes_of
 from gpuctx.kernels.threads import ordered_map
-from gpuctx.summaries.indicator import Indicator, row_sums
+from gpuctx.summaries.fold import Reduction, fold
+from gpuctx.summaries.indicator import check_count_cells, row_sums
 from gpuctx.summaries.tally import Tally
 from gpuctx.table import objects
 
-BUNDLE_BITS = 12
-BUNDLE_FROM_CLASSES = 2**13
-CLASSES_FOR_EACH_PATTERN = 32
+FAN_IN = 8
+
+
+@dataclass(frozen=True)
+class _ByLevel:
+    """A matrix for each attribute: all its levels × the combinations of decisions."""
+
+    names: tuple[str, ...]
+    levels: tuple[Levels, ...]
+    decisions: Keys
+    counts: Sequence[np.ndarray]
+
+    @classmethod
+    def of(
+        cls, keys: Keys, decisions: Keys, values: Array, weights: Array, kernels: Kernels
+    ) -> "_ByLevel":
+        """Count rows, given each one's combination of decisions and its weight."""
+        place, layout, counts = place_of(keys.words), keys.layout, []
+        check_count_cells(max(map(len, keys.levels), default=0), len(decisions))
+        if keys.names:
+            one_group = place.zeros(len(keys), place.xp.int32)
+            rows = Grouped(keys.words, one_group, 1, values, len(decisions), weights)
+            counts = kernels.tally_fields(rows, layout.offsets, layout.widths)
+        trimmed = [own[: len(levels)] for own, levels in zip(counts, keys.levels, strict=True)]
+        return cls(keys.names, keys.levels, decisions, trimmed)
+
+    @classmethod
+    def of_block(cls, block: Block) -> "_ByLevel":
+        (joint, decided), keys, xp = (
+            joint_values(block),
+            block.keys(block.attributes),
+            block.place.xp,
+        )
+        values = None if decided is None else xp.astype(codes_of(decided, 0), xp.int32)
+        if block.weights is None:
+            weights = xp.ones(len(keys), dtype=xp.int64, device=block.place.device)
+        else:
+            weights = block.kept(block.weights)
+        return cls.of(keys, joint, values, weights, block.kernels)
+
+    @classmethod
+    def merged(cls, parts: Sequence["_ByLevel"]) -> "_ByLevel":
+        names, (joint, columns) = parts[0].names, joined_decisions([p.decisions for p in parts])
+        united = [unite(name, [part.levels[at] for part in parts]) for at, name in enumerate(names)]
+        totals = [np.zeros((len(levels), len(joint)), np.int64) for levels, _ in united]
+        for at, (total, (_, recodes)) in enumerate(zip(totals, united, strict=True)):
+            for part, recode, own in zip(parts, recodes, columns, strict=True):
+                codes = np.arange(len(part.levels[at])) if recode is None else recode
+                total[codes[:, None], own] += part.counts[at]
+        return cls(names, tuple(levels for levels, _ in united), joint, totals)
+
+    def margins(self) -> "Margins":
+        def occurring(column: tuple[Levels, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+            levels, counts = column
+            shown = levels.in_order(np.flatnonzero(row_sums(counts)))
+            return shown, counts.T.take(shown, axis=1).T
+
+        by_level = zip(self.levels, self.counts, strict=True)
+        columns = list(ordered_map(occurring, by_level, threads_for(self.levels)))
+        return Margins(self.names, self.levels, columns, len(self.decisions))
 
 
 @dataclass(frozen=True)
@@ -27,30 +89,31 @@ class Margins:
 
     names: tuple[str, ...]
     levels: tuple[Levels, ...]  # of each attribute
-    columns: Sequence[tuple[np.ndarray, Array]]  # the codes and counts of each
-    no_counts: Array  # for no entry
+    columns: Sequence[tuple[np.ndarray, np.ndarray]]  # the codes and counts of each
+    size: int  # the number of combinations of decisions
 
     @classmethod
     def of(cls, tally: Tally) -> "Margins":
-        place, keys = place_of(tally.counts), tally.classes
-        bound = place.binding()
+        keys, (classes, values, weights) = tally.classes, tally.cells()
+        kernels = choose(place_of(keys.words), len(keys), len(keys.names))
+        return _ByLevel.of(keys.take(classes), tally.decisions, values, weights, kernels).margins()
 
-        def occurring(column: tuple[Levels, Array]) -> tuple[np.ndarray, Array]:
-            levels, counts = column
-            with bound():
-                shown = levels.in_order(np.flatnonzero(to_host(row_sums(counts) > 0)))
-                return shown, place.xp.take(counts.T, place.put(shown), axis=1).T
+    @classmethod
+    def of_rows(cls, rows: Rows, decisions: bool = True) -> "Margins":
+        """Count in one pass, with no classes. Some combinations of decisions may not occur."""
 
-        by_level = zip(keys.levels, _counts_by_level(keys, tally.counts), strict=True)
-        columns = list(ordered_map(occurring, by_level, threads_for(keys.levels)))
-        return cls(keys.names, keys.levels, columns, tally.counts[:0, :])
+        def count(block: Block) -> _ByLevel:
+            return _ByLevel.of_block(block if decisions else replace(block, decisions=()))
+
+        reduction = Reduction(count, _ByLevel.merged, lambda counts, place: counts, FAN_IN)
+        return fold(rows, reduction)[0].margins()
 
     @classmethod
     def joined(cls, singles: Sequence["Margins"]) -> "Margins":
         """Join those of one attribute each, whose decisions are in the same order."""
         parts = ((one.names[0], one.levels[0], one.columns[0]) for one in singles)
         names, levels, columns = zip(*parts, strict=True)
-        return cls(names, levels, columns, singles[0].no_counts)
+        return cls(names, levels, columns, singles[0].size)
 
     @cached_property
     def attributes(self) -> np.ndarray:
@@ -62,10 +125,10 @@ class Margins:
         return np.concatenate([np.zeros(0, int), *(codes for codes, _ in self.columns)])
 
     @cached_property
-    def counts(self) -> Array:
+    def counts(self) -> np.ndarray:
         """Entries × combinations of decisions."""
-        parts = self.no_counts, *(counts for _, counts in self.columns)
-        return place_of(self.no_counts).xp.concat([part.T for part in parts], axis=1).T
+        parts = np.zeros((0, self.size), np.int64), *(counts for _, counts in self.columns)
+        return np.concatenate([part.T for part in parts], axis=1).T
 
     def values(self, entries: np.ndarray) -> np.ndarray:
         """Return some entries' values as Python objects, with None for missing."""
@@ -87,31 +150,3 @@ class Margins:
         for at in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
             if len(at):
                 yield self.levels[owners[at[0]]], at
-
-
-def _counts_by_level(keys: Keys, counts: Array) -> Iterator[Array]:
-    """Yield each column's counts. With many classes, one pass serves several narrow columns."""
-    place, layout, kernels, whole = place_of(counts), keys.layout, keys.kernels, keys.words
-    xp, ends, start, loaded = place.xp, layout.offsets + layout.widths, 0, -1
-    while start < len(keys.names):
-        offset, stop = int(layout.offsets[start]), start + 1
-        if (word := offset // WORD_BITS) != loaded and layout.words > 1:
-            # Each word is gathered from the rows once, and stands in for all the others.
-            line = xp.asarray(whole[:, word : word + 1], copy=True)
-            keys, loaded = replace(keys, words=xp.broadcast_to(line, whole.shape)), word
-        if len(keys) >= BUNDLE_FROM_CLASSES:
-            bits = min(BUNDLE_BITS, int(len(keys) / CLASSES_FOR_EACH_PATTERN).bit_length())
-            limit = min(offset + bits, offset + WORD_BITS - offset % WORD_BITS)
-            stop = max(stop, int(np.searchsorted(ends, limit, side="right")))
-        bundle, summed = keys, counts
-        if stop > start + 1:
-            width = int(ends[stop - 1]) - offset
-            labels = xp.astype(keys.bits(offset, width), xp.int32)
-            summed = Indicator(labels, 2**width, kernels).T @ counts
-            # Every pattern of the bundle's bits, where they stand in a key.
-            patterns = (xp.astype(place.arange(2**width), xp.uint64) << offset % WORD_BITS)[:, None]
-            bundle = replace(keys, words=xp.broadcast_to(patterns, (2**width, layout.words)))
-        for column in range(start, stop):
-            size = 2 ** int(layout.widths[column])
-            yield Indicator(bundle.codes(column), size, kernels).T @ summed
-        start = stop

@@ -133,7 +133,7 @@ def _are_bits(panels: Sequence[Panel], sample: np.ndarray, block: Block) -> bool
         return False
     for panel in panels:
         if panel.terms[0][1] == NUMBER and panel.matrix.dtype != block.source.xp.bool:
-            low, high, kinds = map(to_host, block.kernels.ranges(panel.matrix))
+            ((low, high, kinds),) = block.kernels.ranges([panel.matrix])
             if not (kinds.max() == WHOLE and low.min() >= 0 and high.max() <= 1):
                 return False
     return True

@@ -9,9 +9,11 @@ from gpuctx.backend import Place, place_of
 from gpuctx.context.block import Block
 from gpuctx.context.context import as_context, on_cluster, rows_of
 from gpuctx.context.levels import spelled_like
+from gpuctx.fallback import falls_back, gpu_is_full
 from gpuctx.summaries.comoments import Comoments, merge_comoments
 from gpuctx.summaries.fold import Reduction, fold
 from gpuctx.summaries.measuring import measure_block
+from gpuctx.summaries.placing import summary_place
 from gpuctx.summaries.storage import save_comoments
 from gpuctx.text import plural
 
@@ -27,6 +29,11 @@ class Moments:
     left_out: int
     """The number of objects that miss a decision."""
     home: Place
+
+    def __post_init__(self) -> None:
+        matrix = self.comoments.matrix
+        place = summary_place(place_of(matrix), matrix.shape[0] ** 3)  # as the work on it grows
+        object.__setattr__(self, "comoments", self.comoments.at(place))
 
     @property
     def count(self) -> int:
@@ -52,6 +59,7 @@ class Moments:
         return f"<Moments: {plural(self.count, 'object')}, {attributes}>"
 
 
+@falls_back
 def moments(data: Any, *, decisions: bool = True, client: Any = None) -> Moments:
     """Return the moments of a context, or of whatever a context takes.
 
@@ -59,7 +67,7 @@ def moments(data: Any, *, decisions: bool = True, client: Any = None) -> Moments
     With a Dask `client`, its workers measure a scanned context or a Dask collection.
     """
     if isinstance(data, Moments):
-        return data
+        return replace(data) if gpu_is_full() else data  # which moves it to the host
     rows = rows_of(on_cluster(as_context(data), client))
 
     def measure(block: Block) -> Comoments:

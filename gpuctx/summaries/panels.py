@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuctx.backend import Array, namespace, to_host
 from gpuctx.context.block import Block
+from gpuctx.context.coding import encoded, with_levels
 from gpuctx.context.columns import Columns
 from gpuctx.context.levels import Levels
 from gpuctx.kernels import Tile
@@ -49,7 +50,7 @@ def nominal_columns(group: Columns, block: Block) -> Iterator[tuple[str, Array, 
     """Yield each column's name, codes and levels."""
     found = {
         int(position): (coded.codes(index), coded.levels[index])
-        for coded in group.encode(block.kernels)
+        for coded in with_levels(encoded([group], block.kernels), block.kernels)
         for index, position in enumerate(coded.positions)
     }
     for position, name in enumerate(group.names):

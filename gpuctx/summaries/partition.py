@@ -20,10 +20,12 @@ from gpuctx.context.intervals import cut_keys
 from gpuctx.context.levels import Levels, spelled_like
 from gpuctx.context.outcomes import Outcomes
 from gpuctx.context.rows import Rows
+from gpuctx.fallback import falls_back, gpu_is_full
 from gpuctx.names import find_names
 from gpuctx.summaries.fold import Reduction, fold
 from gpuctx.summaries.indicator import row_sums
 from gpuctx.summaries.margins import Margins
+from gpuctx.summaries.placing import summary_place
 from gpuctx.summaries.storage import save_tally
 from gpuctx.summaries.tally import Tally, merge_tallies, regrouped, tally_block
 from gpuctx.text import plural
@@ -46,12 +48,16 @@ class Partition:
     home: Place
     named: tuple[np.ndarray, pa.Array] | None = None  # some rows, in order, with their names
 
+    def __post_init__(self) -> None:
+        place = summary_place(self.place, self.tally.array_bytes)
+        object.__setattr__(self, "tally", self.tally.at(place))
+
     def __len__(self) -> int:
-        return len(self.tally.classes)
+        return len(self.tally.keys)
 
     @property
     def attributes(self) -> tuple[str, ...]:
-        return self.tally.classes.names
+        return self.tally.keys.names
 
     @property
     def decisions(self) -> tuple[str, ...]:
@@ -103,7 +109,7 @@ class Partition:
 
     @property
     def levels(self) -> dict[str, Levels]:
-        both = self.tally.classes, self.tally.decisions
+        both = self.tally.keys, self.tally.decisions
         return {
             n: levels for keys in both for n, levels in zip(keys.names, keys.levels, strict=True)
         }
@@ -131,32 +137,35 @@ class Partition:
             return columns[0][:, None] if columns else counts[:, :0]
         return xp.stack(columns, axis=1)
 
+    @falls_back
     def select(self, attributes: str | Sequence[str] | None) -> "Partition":
         """Return the coarser partition by some of the attributes. None keeps them all."""
+        whole = replace(self) if gpu_is_full() else self  # which moves it to the host
         if attributes is None:
-            return self
-        classes = self.tally.classes.project(find_names(attributes, self.attributes, "attribute"))
-        return replace(self, tally=regrouped(replace(self.tally, classes=classes)))
+            return whole
+        keys = whole.tally.keys.project(find_names(attributes, self.attributes, "attribute"))
+        return replace(self, tally=regrouped(replace(whole.tally, keys=keys)))
 
     def cut(self, cuts: Mapping[str, Sequence[float]]) -> "Partition":
         """Return the coarser partition in which some attributes are cut into intervals."""
         if not cuts:
             return self
-        classes = cut_keys(self.tally.classes, cuts)
-        return replace(self, tally=regrouped(replace(self.tally, classes=classes)))
+        keys = cut_keys(self.tally.classes, cuts)
+        return replace(self, tally=regrouped(replace(self.tally, keys=keys)))
 
+    @falls_back
     def __add__(self, other: "Partition") -> "Partition":
         if not isinstance(other, Partition):
             return NotImplemented
-        later = other.tally.at(self.place)
-        own = self.levels
+        place = summary_place(max(self, other, key=len).place, math.inf)
+        later, own = other.tally.at(place), self.levels
         classes, decisions = (
             replace(keys, levels=tuple(map(spelled_like, keys.levels, map(own.get, keys.names))))
-            for keys in (later.classes, later.decisions)
+            for keys in (later.keys, later.decisions)
         )
         first_rows = later.first_rows + self.rows_read
-        following = replace(later, classes=classes, decisions=decisions, first_rows=first_rows)
-        tally = merge_tallies([self.tally, following])
+        following = replace(later, keys=classes, decisions=decisions, first_rows=first_rows)
+        tally = merge_tallies([self.tally.at(place), following])
         rows_read, left_out = self.rows_read + other.rows_read, self.left_out + other.left_out
         named = None
         if self.named and other.named:
@@ -181,6 +190,7 @@ class Partition:
         return self.home.xp.asarray(moved, copy=True) if moved is array else moved
 
 
+@falls_back
 def partition(
     context: Any, attributes: str | Sequence[str] | None = None, *, client: Any = None
 ) -> Partition:
@@ -239,6 +249,6 @@ def _finished(tally: Tally, rows: Rows, left_out: int) -> Partition:
     if rows.objects is not None:
         firsts = to_host(tally.first_rows)
         named = firsts, rows.objects.take(firsts).combine_chunks()
-    for keys in tally.classes, tally.decisions:
+    for keys in tally.keys, tally.decisions:
         warn_of_case_in(keys, rows.case_checked)
     return Partition(tally, rows.length, left_out, rows.home, named)

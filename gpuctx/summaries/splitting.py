@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuctx.backend import Array, to_host
+from gpuctx.backend import Array, to_hosts
 from gpuctx.context.keys import Keys, layout_of
 from gpuctx.context.levels import truth_levels
 from gpuctx.summaries.indicator import Indicator, column_sums, row_sums
@@ -25,8 +25,9 @@ def by_decisions(classes: Partition, decisions: Sequence[int]) -> Partition:
     order = np.lexsort(ranks[::-1])
     targets, counts = np.argsort(order)[labels].astype(np.int32), tally.counts
     if not np.array_equal(targets, np.arange(len(targets))):
-        counts = (Indicator(place.put(targets), len(joint), tally.classes.kernels).T @ counts.T).T
-    totals = to_host(column_sums(counts))
+        counts = (Indicator(place.put(targets), len(joint), tally.keys.kernels).T @ counts.T).T
+    totals = np.zeros(len(joint), np.int64)
+    np.add.at(totals, targets, tally.totals)
     return replace(
         classes, tally=replace(tally, decisions=joint.take(order), counts=counts, totals=totals)
     )
@@ -39,7 +40,8 @@ def by_outcome(classes: Partition, outcome: int) -> Partition:
     counts = classes.place.xp.stack([row_sums(tally.counts) - hits, hits]).T
     words = np.arange(2, dtype=np.uint64)[:, None]
     decision = Keys(classes.decisions[:1], (truth_levels(False),), layout_of((1,)), words)
-    totals = to_host(column_sums(counts))
+    (positives,) = classes.positives([outcome])
+    totals = np.array([classes.count - positives, positives])
     return replace(classes, tally=replace(tally, decisions=decision, counts=counts, totals=totals))
 
 
@@ -57,20 +59,21 @@ def _with_counts(classes: Partition, counts: Array) -> Partition:
     counts = xp.take(counts.T, kept, axis=1).T
     part = replace(
         tally,
-        classes=tally.classes.take(kept),
+        keys=tally.keys.take(kept),
         first_rows=xp.take(tally.first_rows, kept),
         counts=counts,
-        totals=to_host(column_sums(counts)),
+        totals=column_sums(counts),
     )
     return replace(classes, tally=part, left_out=0)
 
 
 def drawn_counts(classes: Partition, share: float) -> Array:
     """Draw each object with this chance, by a seeded generator. A weighted row is many objects."""
-    cells, generator = to_host(classes.tally.counts).T.reshape(-1), np.random.default_rng(0)
-    drawn = np.zeros_like(cells)
-    single = np.flatnonzero(cells == 1)
-    several = np.flatnonzero(cells > 1)
-    drawn[single] = generator.random(len(single)) < share
-    drawn[several] = generator.binomial(cells[several], share)
-    return classes.place.put(drawn.reshape(-1, len(classes))).T
+    place, generator = classes.place, np.random.default_rng(0)
+    xp, cells = place.xp, place.xp.reshape(classes.tally.counts.T, (-1,))
+    drawn, is_single, is_several = xp.zeros_like(cells), cells == 1, cells > 1
+    # Only the counts above 1 need come to the host.
+    singles, several = to_hosts(xp.count_nonzero(is_single), cells[is_several])
+    drawn[is_single] = xp.astype(place.put(generator.random(int(singles)) < share), xp.int64)
+    drawn[is_several] = place.put(generator.binomial(several, share))
+    return xp.reshape(drawn, (-1, len(classes))).T

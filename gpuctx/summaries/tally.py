@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuctx.backend import Array, Place, place_of, to_host
+from gpuctx.backend import Array, Place, place_of
 from gpuctx.context.block import Block
+from gpuctx.context.coding import encoded, with_levels
+from gpuctx.context.columns import Coded, names_of
 from gpuctx.context.compact import PackedColumns
 from gpuctx.context.keys import Keys, Unpacked, concatenate
-from gpuctx.context.outcomes import check_decisions, joint_values
+from gpuctx.context.outcomes import joined_decisions, joint_values
 from gpuctx.context.weights import check_total
 from gpuctx.summaries.indicator import Indicator, check_count_cells, column_sums
 
@@ -21,39 +23,65 @@ SAMPLED_ROWS = 2**13
 class Tally:
     """Classes in order of first appearance, counted by each combination of decisions."""
 
-    classes: Keys
+    keys: Keys  # of the classes. Some columns may be raw
     first_rows: Array
     decisions: Keys  # on the host
     counts: Array  # classes × combinations, int64
     totals: np.ndarray  # of each combination
     is_grouped: bool = True  # if not, some classes may still be equal
 
+    @property
+    def classes(self) -> Keys:
+        """The keys, with a code for every value."""
+        return self.keys.with_levels
+
     def at(self, place: Place) -> "Tally":
-        return replace(
-            self,
-            classes=self.classes.at(place),
-            first_rows=place.put(self.first_rows),
-            counts=place.put(self.counts),
-        )
+        if place == place_of(self.counts):
+            return self
+        words, first_rows, counts = place.put_all(self.keys.words, self.first_rows, self.counts)
+        keys = replace(self.keys, words=words)
+        return replace(self, keys=keys, first_rows=first_rows, counts=counts)
 
     @property
     def nbytes(self) -> int:
-        cells = len(self.classes) * (self.classes.layout.words + 1 + len(self.decisions))
-        return 8 * cells + sum(
-            int(levels.values.nbytes) for levels in set(self.classes.levels) if len(levels) > 256
+        return self.array_bytes + sum(
+            int(levels.values.nbytes) for levels in set(self.keys.levels) if len(levels) > 256
         )
+
+    @property
+    def array_bytes(self) -> int:
+        return 8 * len(self.keys) * (self.keys.layout.words + 1 + len(self.decisions))
+
+    def cells(self) -> tuple[Array, Array, Array]:
+        """Return the class, the combination of decisions and the size of each count above 0."""
+        xp, length = place_of(self.counts).xp, len(self.keys)
+        counts = xp.reshape(self.counts.T, (-1,))
+        cells = xp.nonzero(counts > 0)[0]
+        values = cells // length
+        return cells - values * length, xp.astype(values, xp.int32), xp.take(counts, cells)
 
 
 def tally_block(block: Block, will_merge: bool = False) -> Tally:
-    joint, decided = joint_values(block)
-    keys, labels, first_rows, is_grouped = _classes(block, will_merge)
+    only = block.attributes[0] if len(block.attributes) == 1 else None
+    if isinstance(only, PackedColumns):
+        joint, decided = joint_values(block)
+        keys, labels, first_rows, is_grouped = *_packed_classes(only, block), True
+    else:
+        width = len(names_of(block.attributes))
+        coded = encoded([*block.attributes, *block.decisions], block.kernels)
+        deciding = [
+            replace(p, positions=p.positions - width) for p in coded if p.positions[0] >= width
+        ]
+        joint, decided = joint_values(block, deciding)
+        describing = [part for part in coded if part.positions[0] < width]
+        keys, labels, first_rows, is_grouped = _classes(describing, block, will_merge)
     weights = None if block.weights is None else block.kept(block.weights)
 
     classes = Indicator(labels, len(keys), block.kernels)
     outcomes = Indicator(decided, len(joint), block.kernels, weights)
     counts = classes.T @ outcomes
 
-    totals = to_host(column_sums(counts))
+    totals = column_sums(counts)
     occurring = np.flatnonzero(totals)
     if len(occurring) < len(joint):
         joint = joint.take(occurring)
@@ -61,17 +89,21 @@ def tally_block(block: Block, will_merge: bool = False) -> Tally:
     return Tally(keys, block.row_numbers(first_rows), joint, counts, totals[occurring], is_grouped)
 
 
-def _classes(block: Block, will_merge: bool) -> tuple[Keys, Array, Array, bool]:
+def _packed_classes(bits: PackedColumns, block: Block) -> tuple[Keys, Array, Array]:
+    """Return what `Keys.distinct` does. Only the distinct rows need be unpacked."""
+    labels, first_rows = block.kernels.group(block.kept(bits.words(block.kernels, block.place)))
+    chosen = block.source.put(block.row_numbers(first_rows) - block.start)
+    few = replace(bits, matrix=block.source.xp.take(bits.matrix, chosen, axis=0))
+    keys = Unpacked.encode([few], few.length, block.kernels).packed(block.kernels, block.place)
+    return keys, labels, first_rows
+
+
+def _classes(
+    coded: Sequence[Coded], block: Block, will_merge: bool
+) -> tuple[Keys, Array, Array, bool]:
     """Return what `Keys.distinct` does, and whether the keys are then distinct."""
-    place, only = block.place, block.attributes[0] if len(block.attributes) == 1 else None
-    if isinstance(only, PackedColumns):  # only the distinct rows need be unpacked
-        words = only.words(block.kernels, place)
-        labels, first_rows = block.kernels.group(block.kept(words))
-        chosen = block.source.put(block.row_numbers(first_rows) - block.start)
-        few = replace(only, matrix=block.source.xp.take(only.matrix, chosen, axis=0))
-        keys = Unpacked.encode([few], few.length, block.kernels).packed(block.kernels, place)
-        return keys, labels, first_rows, True
-    rows = Unpacked.encode(block.attributes, block.length, block.kernels)
+    place, coded = block.place, with_levels(coded, block.kernels, leave_many=True)
+    rows = Unpacked.of(names_of(block.attributes), coded, block.length)
     if block.counted is None and (found := block.kernels.pack_and_group(rows.fields, rows.shape)):
         return rows.keys(found[0]), *found[1:], True
     keys = block.packed(rows)
@@ -99,12 +131,10 @@ def merge_tallies(parts: Sequence[Tally]) -> Tally:
     """Add up tallies whose rows follow one another."""
     place = place_of(parts[0].counts)
     xp = place.xp
-    joint, renumbered, _ = concatenate([part.decisions for part in parts]).distinct()
-    check_decisions(joint)
-    check_count_cells(sum(len(part.classes) for part in parts), len(joint))
-    edges = np.cumsum([len(part.decisions) for part in parts[:-1]])
+    joint, columns_of = joined_decisions([part.decisions for part in parts])
+    check_count_cells(sum(len(part.keys) for part in parts), len(joint))
     aligned, totals = [], np.zeros(len(joint), np.int64)
-    for part, targets in zip(parts, np.split(renumbered, edges), strict=True):
+    for part, targets in zip(parts, columns_of, strict=True):
         totals[targets] += part.totals
         columns = part.counts.T
         if not np.array_equal(targets, np.arange(len(joint))):
@@ -114,16 +144,16 @@ def merge_tallies(parts: Sequence[Tally]) -> Tally:
             columns = xp.take(padded, place.put(sources), axis=0)
         aligned.append(columns)
     check_total(int(totals.sum()))
-    classes = concatenate([part.classes for part in parts])
+    keys = concatenate([part.keys for part in parts])
     first_rows = xp.concat([part.first_rows for part in parts])
-    return regrouped(Tally(classes, first_rows, joint, xp.concat(aligned, axis=1).T, totals))
+    return regrouped(Tally(keys, first_rows, joint, xp.concat(aligned, axis=1).T, totals))
 
 
 def regrouped(tally: Tally) -> Tally:
     """Join the classes that have equal keys."""
-    keys, labels, firsts = tally.classes.distinct()
-    if len(keys) == len(tally.classes):
+    keys, labels, firsts = tally.keys.distinct()
+    if len(keys) == len(tally.keys):
         return replace(tally, is_grouped=True)
-    counts = Indicator(labels, len(keys), tally.classes.kernels).T @ tally.counts
+    counts = Indicator(labels, len(keys), tally.keys.kernels).T @ tally.counts
     first_rows = place_of(counts).xp.take(tally.first_rows, firsts)
-    return replace(tally, classes=keys, first_rows=first_rows, counts=counts, is_grouped=True)
+    return replace(tally, keys=keys, first_rows=first_rows, counts=counts, is_grouped=True)

@@ -46,7 +46,7 @@ def folder():
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (path / "runtime.so").exists():
             _prepare_headers(path)
-            # The fortified longjmp refuses to jump to another stack, which is what threads.cpp does.
+            # The fortified longjmp refuses to jump to another stack, as threads.cpp does.
             flags = "-std=c++17", "-O2", "-Wall", "-fPIC", "-shared", "-U_FORTIFY_SOURCE"
             gxx(*flags, *SOURCES.glob("*.cpp"), "-o", path / "runtime.so", "-ldl", "-pthread")
     return path

@@ -106,6 +106,25 @@ def eight_fields(_: Any, array: Any, start: Any, plan: Any, at: Any) -> Any:
     return types.uint64(array, types.int64, plan, types.int64), generate
 
 
+@intrinsic
+def count_below(_: Any, array: Any, start: Any, value: Any) -> Any:
+    """Return how many of the sixteen cells from `start` are less than a value of their type."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(context.get_data_type(array.dtype), 16)
+        cells = _load(context, builder, array, arguments[0], arguments[1], vector)
+        first = builder.insert_element(vector(None), arguments[2], ir.IntType(32)(0))
+        values = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), 16)(None))
+        if isinstance(array.dtype, types.Float):
+            compare = builder.fcmp_ordered
+        else:
+            compare = builder.icmp_signed if array.dtype.signed else builder.icmp_unsigned
+        bits = builder.bitcast(compare("<", cells, values), ir.IntType(16))
+        return builder.ctpop(builder.zext(bits, ir.IntType(64)))
+
+    return types.int64(array, types.int64, array.dtype), generate
+
+
 def _load(context: Any, builder: Any, kind: Any, array: Any, start: Any, wanted: Any) -> Any:
     data = context.make_array(kind)(context, builder, array).data
     return builder.load(builder.bitcast(builder.gep(data, [start]), wanted.as_pointer()), align=1)

@@ -10,6 +10,8 @@ def tally(
     labels: Array, classes: int, values: Array | None, size: int, weights: Array | None
 ) -> Array:
     counts = np.zeros((size, classes), np.int64)
+    if values is not None and values.dtype == bool:
+        values = values.view(np.uint8)
     inputs = (None if array is None else read_only(array) for array in (labels, values, weights))
     _tally(*inputs, counts)
     return counts.T
@@ -17,9 +19,10 @@ def tally(
 
 @kernel
 def _tally(labels: Array, values: Array, weights: Array, counts: Array) -> None:
+    last = np.uint64(len(counts) - 1)  # a true bool may be any byte but 0
     for i in range(labels.size):
-        value = 0 if values is None else values[i]
-        counts[np.uint64(value), np.uint64(labels[i])] += 1 if weights is None else weights[i]
+        value = np.uint64(0) if values is None else min(np.uint64(values[i]), last)
+        counts[value, np.uint64(labels[i])] += 1 if weights is None else weights[i]
 
 
 def sum_rows(labels: Array, classes: int, counts: Array) -> Array:

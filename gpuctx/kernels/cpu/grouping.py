@@ -8,8 +8,8 @@ import numpy as np
 from gpuctx.backend import Array, cpu_threads
 from gpuctx.kernels.cpu.compiler import kernel, read_only
 from gpuctx.kernels.cpu.hashing import group_in_one_table, hash_row
-from gpuctx.kernels.cpu.packing import Flags, flags_of, strips
-from gpuctx.kernels.interface import Fields, Groups, factorize_by_bits
+from gpuctx.kernels.cpu.packing import Flags, flags_of, pack, strips
+from gpuctx.kernels.interface import Fields, Groups, Mixed, factorize_by_bits
 from gpuctx.kernels.threads import ordered_map
 
 FIRST_ROOM = 2**12
@@ -150,5 +150,44 @@ def _number(earlier: Array, first_rows: Array) -> None:
             earlier[i] = earlier[np.uint32(earlier[i])]
 
 
+def mixed(words: Array, marks: Array) -> Mixed:
+    labels, first_rows = group(words)
+    is_mixed = np.zeros(len(first_rows), bool)
+    count = _find_mixed(labels, read_only(marks), marks[first_rows], is_mixed)
+    if count == len(first_rows):
+        return np.arange(len(labels)), labels, first_rows
+    rows, firsts = np.empty(len(labels), np.int64), np.empty(count, np.int64)
+    kept = _keep_mixed(labels, is_mixed, np.cumsum(is_mixed, dtype=np.int32) - 1, rows, firsts)
+    return rows[:kept], labels[:kept], firsts
+
+
+@kernel
+def _find_mixed(labels: Array, marks: Array, first_marks: Array, is_mixed: Array) -> int:
+    count = 0
+    for i in range(labels.size):
+        label = np.uint32(labels[i])
+        if not is_mixed[label] and marks[i] != first_marks[label]:
+            is_mixed[label] = True
+            count += 1
+            if count == is_mixed.size:
+                break
+    return count
+
+
+@kernel
+def _keep_mixed(labels: Array, is_mixed: Array, numbers: Array, rows: Array, firsts: Array) -> int:
+    """List the rows of mixed classes, and write their new labels over the first of the old."""
+    kept = seen = 0
+    for i in range(labels.size):
+        label = np.uint32(labels[i])
+        rows[np.uint64(kept)], labels[np.uint64(kept)] = i, numbers[label]
+        kept += is_mixed[label]
+    for at in range(kept):
+        if labels[at] == seen:
+            firsts[np.uint64(seen)] = at
+            seen += 1
+    return kept
+
+
 def factorize(values: Array) -> tuple[Array, Array]:
-    return factorize_by_bits(values, group, np)
+    return factorize_by_bits(pack, group, values)

@@ -10,6 +10,7 @@ import numpy as np
 
 from gpuctx.backend import Array, Place
 from gpuctx.kernels.cpu.compiler import eight_fields, inlined, kernel, nonzero_bytes, read_only
+from gpuctx.kernels.cpu.numbers import binning_step, raw_step
 from gpuctx.kernels.interface import WORD_BITS, Fields, flatten
 
 STRIP_ROWS = 2048  # of one column at a time, so that the words being built stay in cache
@@ -21,21 +22,23 @@ Flags: TypeAlias = tuple[Array, int, Array]
 
 
 def pack(fields: Sequence[Fields], shape: tuple[int, int], place: Place) -> Array:
-    return pack_into(np.zeros(shape, np.uint64), fields)
-
-
-def pack_into(words: Array, fields: Sequence[Fields]) -> Array:
-    """Pack into words that are all zero."""
+    words = np.zeros(shape, np.uint64)
     steps, height = _steps(fields), _strip_height(words.shape[1])
     for top, step in itertools.product(range(0, len(words), height), steps):
         step(top, words[top : top + height])
     return words
 
 
-def strips(fields: Sequence[Fields], shape: tuple[int, int]) -> Iterator[Array]:
-    """Yield the packed rows in strips that stay in cache. Each overwrites the one before."""
+def strips(
+    fields: Sequence[Fields], shape: tuple[int, int], words: Array | None = None
+) -> Iterator[Array]:
+    """Yield the packed rows in strips that each overwrite the one before.
+
+    They are written to `words` or, by default, to an array that stays in cache.
+    """
     (rows, width), steps = shape, _steps(fields)
-    words = np.empty((min(rows, _strip_height(width)), width), np.uint64)
+    if words is None:
+        words = np.empty((min(rows, _strip_height(width)), width), np.uint64)
     for top in range(0, rows, len(words)):
         strip = words[: rows - top]
         strip.fill(0)
@@ -53,7 +56,9 @@ def _steps(fields: Sequence[Fields]) -> list[Callable[[int, Array], None]]:
     steps: list[Callable[[int, Array], None]] = []
     lone: dict[tuple[np.dtype, int], list[Fields]] = collections.defaultdict(list)
     for part in fields:
-        if part.matrix.shape[1] == 1 and part.matrix.flags.c_contiguous and len(fields) > 2:
+        if not part.by_subtraction:
+            steps.append(raw_step(part) if part.raw else binning_step(part))
+        elif part.matrix.shape[1] == 1 and part.matrix.flags.c_contiguous and len(fields) > 2:
             lone[part.matrix.dtype, int(part.offsets[0]) // WORD_BITS].append(part)
         elif flags := flags_of(part):
             steps.append(partial(pack_flags, *flags))

@@ -1,15 +1,21 @@
 """Finding each column's least and greatest number."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gpuctx.backend import Array
 from gpuctx.kernels.cpu.compiler import kernel, read_only
-from gpuctx.kernels.interface import FRACTIONAL, GAPPED, extremes, flatten
+from gpuctx.kernels.interface import FRACTIONAL, GAPPED, Range, extremes, flatten
 
 LANES = 256  # short rows are read several at a time, to fill vector registers
 
 
-def ranges(matrix: Array) -> tuple[Array, Array, Array]:
+def ranges(matrices: Sequence[Array]) -> list[Range]:
+    return [_range(matrix) for matrix in matrices]
+
+
+def _range(matrix: Array) -> Range:
     if abs(matrix.strides[0]) < abs(matrix.strides[1]) and len(matrix) >= LANES:
         found = [_line_ranges(matrix[:, j : j + 1]) for j in range(matrix.shape[1])]
         low, high, kinds = map(np.concatenate, zip(*found, strict=True))
@@ -17,8 +23,8 @@ def ranges(matrix: Array) -> tuple[Array, Array, Array]:
     return _line_ranges(matrix)
 
 
-def _line_ranges(matrix: Array) -> tuple[Array, Array, Array]:
-    """Return `ranges` for a matrix that is best read row by row."""
+def _line_ranges(matrix: Array) -> Range:
+    """Return the range of a matrix that is best read row by row."""
     rows, columns = matrix.shape
     if columns > 1 and matrix.strides[1] != matrix.itemsize:
         matrix = np.ascontiguousarray(matrix)

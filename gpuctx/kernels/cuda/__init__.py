@@ -1,39 +1,26 @@
 """Kernels for CUDA, in cupyx.jit and cuBLAS. `portable` defines what each returns."""
 
 import dataclasses
-import functools
-import time
-
-import cupy as cp
 
 from gpuctx.kernels.cuda.counting import sum_rows, tally
 from gpuctx.kernels.cuda.covering import bitsets, cover
-from gpuctx.kernels.cuda.entropy import entropies, tally_fields
-from gpuctx.kernels.cuda.grouping import factorize, group
-from gpuctx.kernels.cuda.packing import pack, ranges
+from gpuctx.kernels.cuda.entropy import entropies, likelihoods, tally_fields
+from gpuctx.kernels.cuda.grouping import factorize, group, mixed, pack_and_group
+from gpuctx.kernels.cuda.launch import fused
+from gpuctx.kernels.cuda.memory import free_memory
+from gpuctx.kernels.cuda.packing import pack
 from gpuctx.kernels.cuda.products import bit_gram, gram
+from gpuctx.kernels.cuda.ranging import ranges
+from gpuctx.kernels.cuda.repacking import repack
 from gpuctx.kernels.interface import WORD_BITS, Kernels
 
 KERNELS = Kernels(
-    "cuda", ranges, factorize, pack, group, tally, sum_rows, gram, bit_gram, entropies,
-    tally_fields, bitsets, cover,
+    "cuda", ranges, factorize, pack, repack, group, mixed, tally, sum_rows, gram, bit_gram,
+    entropies, tally_fields, bitsets, cover,
+    pack_and_group=pack_and_group,
+    likelihoods=likelihoods,
+    fused=fused,
 )  # fmt: skip
-
-
-REMEASURE_SECONDS = 0.5  # asking the driver takes as long as a small kernel
-
-
-@functools.lru_cache(maxsize=8)
-def _free_memory(device: int, moment: int) -> int:
-    return int(cp.cuda.Device(device).mem_info[0] + cp.get_default_memory_pool().free_bytes())
-
-
-def free_memory() -> int:
-    """Return what the current device can still give, within any limit set on CuPy's pool."""
-    pool = cp.get_default_memory_pool()
-    free = _free_memory(cp.cuda.Device().id, int(time.monotonic() / REMEASURE_SECONDS))
-    limit = pool.get_limit()
-    return max(2**20, min(free, limit - pool.used_bytes()) if limit else free)
 
 
 def on_device() -> Kernels:
@@ -60,7 +47,9 @@ def from_host() -> Kernels:
         ranges=cpu.KERNELS.ranges,
         factorize=cpu.KERNELS.factorize,
         pack=transfer.pack,
+        pack_and_group=lambda fields, shape: None,
         gram=transfer.gram,
+        after_pass=transfer.unpin,
         threads=cpu.KERNELS.threads,
         block_rows=min(2**23, share // 256 + 1),
         block_bits=min(2**30, share // 4 + 1),

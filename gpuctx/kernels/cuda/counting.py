@@ -4,7 +4,15 @@ import cupy as cp
 from cupyx import jit
 
 from gpuctx.backend import Array
-from gpuctx.kernels.cuda.launch import RESIDENT_THREADS, launch, rawkernel, thread_index
+from gpuctx.kernels.cuda.grouping import Slots
+from gpuctx.kernels.cuda.launch import (
+    RESIDENT_THREADS,
+    device_rawkernel,
+    flat,
+    launch,
+    rawkernel,
+    thread_index,
+)
 
 SPREAD_CELLS = 2**20
 MOST_COPIES = 1024
@@ -23,58 +31,64 @@ def _total(spread: Array, copies: int, size: int, classes: int) -> Array:
 
 
 def tally(
-    labels: Array, classes: int, values: Array | None, size: int, weights: Array | None
+    labels: Array | Slots, classes: int, values: Array | None, size: int, weights: Array | None
 ) -> Array:
+    """What a kernel is told not to read is filled in so that it compiles the fewest times."""
+    in_slots = isinstance(labels, Slots)
+    labels, lookup = (labels.of_rows, labels.labels) if in_slots else (flat(labels),) * 2
     rows, cells = len(labels), classes * size
-    in_shared_memory = weights is None and cells <= SHARED_CELLS
-    copies = 1 if in_shared_memory else copies_for(rows, cells)
-    spread = cp.zeros(copies * cells, cp.uint64)  # atomic_add has no int64
-    labels = cp.ascontiguousarray(labels)
-    inputs = [
-        argument
-        for array in (values, weights)
-        for argument in ((labels, 0) if array is None else (cp.ascontiguousarray(array), 1))
-    ]
-    if in_shared_memory:
-        threads = min(rows, RESIDENT_THREADS)
-        launch(_tally_by_block, threads, labels, *inputs[:2], rows, classes, cells, spread)
+    values = labels.view(cp.uint8)[:1] if values is None else flat(values)
+    values = values.view(cp.uint8) if values.dtype == cp.bool_ else values
+    inputs = labels, lookup, int(in_slots), values, rows, classes, size
+    if weights is None and cells <= SHARED_CELLS:
+        copies, spread = 1, cp.zeros(cells, cp.uint64)  # atomic_add has no int64
+        launch(_tally_by_block, min(rows, RESIDENT_THREADS), *inputs, spread)
     else:
-        launch(_tally, rows, labels, *inputs, rows, classes, cells, copies - 1, spread)
+        copies = copies_for(rows, cells)
+        spread = cp.zeros(copies * cells, cp.uint64)
+        weighing = (spread.view(cp.int64), 0) if weights is None else (flat(weights), 1)
+        launch(_tally, rows, *inputs, *weighing, copies - 1, spread)
     return _total(spread, copies, size, classes)
+
+
+@device_rawkernel
+def _cell_of(
+    i: Array, labels: Array, lookup: Array, in_slots: int, values: Array, classes: int, size: int
+) -> Array:
+    label = lookup[labels[i]] if in_slots else labels[i]
+    value = (
+        min(cp.int64(values[i]), size - 1) if size > 1 else cp.int64(0)
+    )  # true is any byte but 0
+    return value * classes + label
 
 
 @rawkernel
 def _tally(
-    labels: Array, values: Array, has_values: int, weights: Array, has_weights: int,
-    rows: int, classes: int, cells: int, copy_mask: int, spread: Array,
+    labels: Array, lookup: Array, in_slots: int, values: Array, rows: int, classes: int, size: int,
+    weights: Array, has_weights: int, copy_mask: int, spread: Array,
 ) -> None:  # fmt: skip
     i = thread_index()
     if i < rows:
-        cell = (i & copy_mask) * cells + cp.int64(labels[i])
-        if has_values:
-            cell += cp.int64(values[i]) * classes
-        jit.atomic_add(spread, cell, cp.uint64(weights[i]) if has_weights else cp.uint64(1))
+        cell = _cell_of(i, labels, lookup, in_slots, values, classes, size)
+        weight = cp.uint64(weights[i]) if has_weights else cp.uint64(1)
+        jit.atomic_add(spread, (i & copy_mask) * classes * size + cell, weight)
 
 
 @rawkernel
 def _tally_by_block(
-    labels: Array,
-    values: Array,
-    has_values: int,
-    rows: int,
-    classes: int,
-    cells: int,
+    labels: Array, lookup: Array, in_slots: int, values: Array, rows: int, classes: int, size: int,
     counts: Array,
-) -> None:
+) -> None:  # fmt: skip
     """Count in each block's shared memory first. A call has under 2**31 rows, so uint32 will do."""
+    cells = classes * size
     own = jit.shared_memory(cp.uint32, SHARED_CELLS)
     lane, lanes = cp.int64(jit.threadIdx.x), cp.int64(jit.blockDim.x)
     for cell in range(lane, cells, lanes):
         own[cell] = cp.uint32(0)
     jit.syncthreads()
     for i in range(thread_index(), rows, lanes * jit.gridDim.x):
-        value = cp.int64(values[i]) if has_values else cp.int64(0)
-        jit.atomic_add(own, value * classes + labels[i], cp.uint32(1))
+        cell = _cell_of(i, labels, lookup, in_slots, values, classes, size)
+        jit.atomic_add(own, cell, cp.uint32(1))
     jit.syncthreads()
     for cell in range(lane, cells, lanes):
         if own[cell] > 0:
@@ -85,9 +99,8 @@ def sum_rows(labels: Array, classes: int, counts: Array) -> Array:
     rows, size = counts.shape
     copies = copies_for(rows * size, classes * size)
     spread = cp.zeros(copies * classes * size, cp.uint64)
-    columns = cp.ascontiguousarray(counts.T).reshape(-1)
     sizes = rows, size, classes, copies - 1
-    launch(_sum_rows, rows * size, cp.ascontiguousarray(labels), columns, *sizes, spread)
+    launch(_sum_rows, rows * size, flat(labels), flat(counts.T), *sizes, spread)
     return _total(spread, copies, size, classes)
 
 

@@ -7,18 +7,19 @@ from cupyx import jit
 from gpuctx.backend import Array
 from gpuctx.kernels.cuda.launch import (
     RESIDENT_THREADS,
-    device_rawkernel,
+    flat,
     launch,
     rawkernel,
     thread_index,
 )
+from gpuctx.kernels.cuda.rowsets import popcount
 
 WARP = 32
 
 
 def bitsets(words: Array, spans: np.ndarray, tests: np.ndarray) -> Array:
     lines = cp.empty((len(tests), len(spans)), cp.uint64)
-    tables = (cp.ascontiguousarray(cp.asarray(t)).reshape(-1) for t in (words, spans, tests))
+    tables = map(flat, (words, spans, tests))
     launch(_test, lines.size, *tables, words.shape[1], *lines.shape, lines.reshape(-1))
     return lines
 
@@ -46,19 +47,9 @@ def cover(lines: Array, segments: np.ndarray, members: Array, starts: Array) -> 
     lists, width = len(starts) - 1, lines.shape[1]
     counts = cp.zeros((int(segments[:, 2].max()) + 1) * lists, cp.uint64)
     lanes = WARP * max(1, min(width, RESIDENT_THREADS // lists) // WARP)
-    tables = lines, cp.asarray(segments), members, starts
-    flat = (cp.ascontiguousarray(table).reshape(-1) for table in tables)
-    launch(_count, lists * lanes, *flat, width, len(segments), lists, lanes, counts)
+    tables = map(flat, (lines, segments, members, starts))
+    launch(_count, lists * lanes, *tables, width, len(segments), lists, lanes, counts)
     return counts.view(cp.int64).reshape(-1, lists).T
-
-
-@device_rawkernel
-def _popcount(word: Array) -> Array:
-    twos = word - ((word >> cp.uint64(1)) & cp.uint64(0x5555555555555555))
-    low = cp.uint64(0x3333333333333333)
-    fours = (twos & low) + ((twos >> cp.uint64(2)) & low)
-    eights = (fours + (fours >> cp.uint64(4))) & cp.uint64(0x0F0F0F0F0F0F0F0F)
-    return (eights * cp.uint64(0x0101010101010101)) >> cp.uint64(56)
 
 
 @rawkernel
@@ -82,7 +73,7 @@ def _count(
                     word &= lines[cp.int64(members[at]) * width + w]
                     at += 1
                 if word != 0:
-                    total += _popcount(word)
+                    total += popcount(word)
             if total != 0:
                 weighed = total << cp.uint64(segments[4 * s + 3])
                 jit.atomic_add(counts, segments[4 * s + 2] * lists + i, weighed)

@@ -1,107 +1,217 @@
-"""Grouping packed rows in a hash table that all threads share."""
+"""Grouping packed rows. Each class gets a slot, which ends up holding its first row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import cupy as cp
 from cupyx import jit
 
 from gpuctx.backend import Array
-from gpuctx.kernels.cuda.launch import launch, rawkernel, thread_index
-from gpuctx.kernels.interface import factorize_by_bits
+from gpuctx.kernels.cuda.hashing import (
+    EMPTY,
+    empty_table,
+    first_slot,
+    slot_of_key,
+    slots_for,
+    stirred,
+)
+from gpuctx.kernels.cuda.launch import flat, launch, rawkernel, thread_index
+from gpuctx.kernels.cuda.packing import Packing, pack, pack_by, packed_word
+from gpuctx.kernels.cuda.rowsets import STRETCH_ROWS, RowSet, add_row, has_row, members_before
+from gpuctx.kernels.interface import Fields, Groups, Mixed, factorize_by_bits
 
-EMPTY = 2**31 - 1
-SMALL_TABLE = 2**20  # stays in the L2 cache
+SMALL_TABLE = 2**20  # slots; with their keys, they stay in a large GPU's L2 cache
 SMALL_TABLE_PROBES = 32  # a longer search shows that the table is too small
 
 
-def group(words: Array) -> tuple[Array, Array]:
-    rows = len(words)
-    words, labels = cp.ascontiguousarray(words), cp.empty(rows, cp.int32)
-    slots = labels.view(cp.uint32)
-    if rows > SMALL_TABLE:
-        table, overflowed = _insert_all(words, slots, SMALL_TABLE, SMALL_TABLE_PROBES)
-        if not overflowed[0]:
-            first_rows = cp.sort(table[table != EMPTY])
-            label_of_slot = cp.searchsorted(first_rows, table).astype(cp.int32)
-            launch(_look_up, rows, slots, label_of_slot, rows)
-            return labels, first_rows.astype(cp.int64)
+@dataclass(frozen=True)
+class Slots:
+    """Labels as each row's slot and each slot's label, which `tally` looks up as it counts."""
 
-    capacity = 1 << (2 * rows - 1).bit_length()
-    table, _ = _insert_all(words, slots, capacity, capacity)
-    is_first = cp.empty(rows, cp.bool_)
-    launch(_find_first_rows, rows, slots, table, is_first, rows)
-    first_rows = cp.flatnonzero(is_first)
-    if len(first_rows) < rows:
-        # The table is done with, and is long enough to hold the label of each first row.
-        launch(_number, len(first_rows), first_rows, table, len(first_rows))
-        launch(_look_up, rows, slots, table, rows)
-    return labels, first_rows
+    of_rows: Array
+    labels: Array
 
 
-def _insert_all(words: Array, slots: Array, capacity: int, probes: int) -> tuple[Array, Array]:
-    rows, width = words.shape
-    table, overflowed = cp.full(capacity, EMPTY, cp.int32), cp.zeros(1, cp.int32)
-    sizes = rows, width, capacity - 1, probes
-    launch(_insert, rows, words.reshape(-1), *sizes, table, slots, overflowed)
-    return table, overflowed
+def pack_and_group(fields: Sequence[Fields], shape: tuple[int, int]) -> Groups | None:
+    """Rows of one word go straight from their cells to a small table, and are never stored."""
+    if shape[1] > 1 or not fields or any(part.raw for part in fields):
+        return None
+    packing = Packing.of(fields, shape)
+    if found := _in_a_small_table(packing, shape[0]):
+        return found
+    labels, first_rows = group(words := pack_by(packing, shape))
+    return words if len(first_rows) == len(words) else words[first_rows], labels, first_rows
+
+
+def _in_a_small_table(packing: Packing, rows: int) -> Groups | None:
+    size = min(SMALL_TABLE, slots_for(rows))
+    probes = SMALL_TABLE_PROBES if size < slots_for(rows) else size
+    keys, table = empty_table(size + 1, cp.uint64), empty_table(size + 1, cp.uint32)
+    slots, firsts = cp.empty(rows, cp.uint32), RowSet(rows)
+    inputs = packing.memory.words, packing.plan, rows, size, probes
+    launch(_pack_and_insert, rows, *inputs, keys, table, slots, firsts.gave_up)
+    if (classes := _count_first_rows(table, firsts)) is None:
+        return None
+    words, first_rows = cp.empty(classes, cp.uint64), cp.empty(classes, cp.int64)
+    launch(
+        _label_slots, size + 1, size + 1, keys, table, firsts.bits, firsts.starts, words, first_rows
+    )
+    return words[:, None], Slots(slots.view(cp.int32), table.view(cp.int32)), first_rows
 
 
 @rawkernel
-def _insert(
-    words: Array, rows: int, width: int, mask: int, probes: int,
-    table: Array, slots: Array, overflowed: Array,
+def _pack_and_insert(
+    memory: Array, plan: Array, rows: int, size: int, probes: int,
+    keys: Array, table: Array, slots: Array, gave_up: Array,
 ) -> None:  # fmt: skip
-    """Find each row's slot, which ends up holding the first row of its class.
-
-    A slot only ever passes to an equal row, so a stale read of it does no harm.
-    """
+    """A row of all ones looks like an empty slot, so it has the extra slot at the end."""
     i = thread_index()
-    if i < rows and overflowed[0] == 0:
-        mixed = cp.uint64(0)
+    if i < rows and gave_up[0] == 0:
+        word = packed_word(memory, plan, i, cp.int64(0))
+        slot = size
+        if word != cp.uint64(cp.int64(EMPTY)):
+            slot = slot_of_key(keys, cp.int64(0), size, word, probes)
+        if slot < 0:
+            gave_up[0] = 1
+        else:
+            if cp.uint32(i) < table[slot]:
+                jit.atomic_min(table, slot, cp.uint32(i))
+            slots[i] = cp.uint32(slot)
+
+
+def _count_first_rows(table: Array, firsts: RowSet) -> int | None:
+    launch(_add_first_rows, len(table), table, len(table), firsts.bits)
+    starts = firsts.count()
+    return None if starts is None else int(starts[-1])
+
+
+@rawkernel
+def _add_first_rows(table: Array, size: int, bits: Array) -> None:
+    slot = thread_index()
+    if slot < size and cp.int32(table[slot]) != EMPTY:
+        add_row(bits, cp.int64(table[slot]))
+
+
+@rawkernel
+def _label_slots(
+    size: int, keys: Array, table: Array, bits: Array, starts: Array,
+    words: Array, first_rows: Array,
+) -> None:  # fmt: skip
+    """Replace each slot's first row with its label."""
+    slot = thread_index()
+    if slot < size and cp.int32(table[slot]) != EMPTY:
+        first = cp.int64(table[slot])
+        label = members_before(bits, starts, first)
+        table[slot] = cp.uint32(label)
+        words[label] = keys[slot]
+        first_rows[label] = first
+
+
+def group(words: Array) -> tuple[Array, Array]:
+    rows, (table, slots) = len(words), _inserted(words)
+    firsts = RowSet(rows)
+    first_rows = cp.empty(_count_first_rows(table, firsts), cp.int64)
+    launch(_label_rows, rows, rows, table, firsts.bits, firsts.starts, slots, first_rows)
+    return slots.view(cp.int32), first_rows
+
+
+def _inserted(words: Array) -> tuple[Array, Array]:
+    """Return a table of first rows, and each row's slot in it."""
+    table, slots = empty_table(slots_for(len(words)), cp.uint32), cp.empty(len(words), cp.uint32)
+    launch(_insert, len(words), flat(words), *words.shape, len(table), table, slots)
+    return table, slots
+
+
+@rawkernel
+def _insert(words: Array, rows: int, width: int, size: int, table: Array, slots: Array) -> None:
+    """A slot only ever passes to an equal row, so a stale read of it does no harm."""
+    i = thread_index()
+    if i < rows:
+        state = cp.uint64(0)
         for k in range(width):
-            mixed = (mixed ^ words[i * width + k]) * cp.uint64(0x1E3779B97F4A7C15)
-            mixed ^= mixed >> cp.uint64(32)
-        slot = cp.int64((mixed * cp.uint64(0x3F58476D1CE4E5B9)) >> cp.uint64(32)) & mask
-        for _ in range(probes):
+            state = stirred(state, words[i * width + k])
+        slot = first_slot(state, size)
+        while True:
             owner = table[slot]
-            if owner == EMPTY:
-                owner = jit.atomic_cas(table, slot, cp.int32(EMPTY), cp.int32(i))
-                if owner == EMPTY:
-                    slots[i] = cp.uint32(slot)
-                    return
+            if cp.int32(owner) == EMPTY:
+                owner = jit.atomic_cas(table, slot, owner, cp.uint32(i))
+                if cp.int32(owner) == EMPTY:
+                    break
             difference = cp.uint64(0)
             for k in range(width):
                 difference |= words[cp.int64(owner) * width + k] ^ words[i * width + k]
             if difference == cp.uint64(0):
-                if i < owner:
-                    jit.atomic_min(table, slot, cp.int32(i))
-                slots[i] = cp.uint32(slot)
-                return
-            slot = (slot + 1) & mask
-        overflowed[0] = 1
+                if cp.uint32(i) < owner:
+                    jit.atomic_min(table, slot, cp.uint32(i))
+                break
+            slot = (slot + 1) & (size - 1)
+        slots[i] = cp.uint32(slot)
 
 
 @rawkernel
-def _find_first_rows(slots: Array, table: Array, is_first: Array, rows: int) -> None:
-    """Replace each row's slot with the first row of its class."""
+def _label_rows(
+    rows: int, table: Array, bits: Array, starts: Array, slots: Array, first_rows: Array
+) -> None:
+    """Replace each row's slot with its label. A first row need not look in the table."""
     i = thread_index()
     if i < rows:
-        first = table[cp.int64(slots[i])]
-        slots[i] = cp.uint32(first)
-        is_first[i] = first == i
+        first = i if has_row(bits, i) else cp.int64(table[cp.int64(slots[i])])
+        label = members_before(bits, starts, first)
+        slots[i] = cp.uint32(label)
+        if first == i:
+            first_rows[label] = i
+
+
+def mixed(words: Array, marks: Array) -> Mixed:
+    """One set holds the first rows of the mixed classes and, from `apart` on, all their rows."""
+    rows, (table, slots) = len(words), _inserted(words)
+    apart = -(-rows // STRETCH_ROWS) * STRETCH_ROWS
+    both = RowSet(2 * apart)
+    launch(_add_mixed_classes, rows, rows, table, flat(marks), slots, both.bits)
+    launch(_add_their_rows, rows, rows, slots, apart, both.bits)
+    starts = both.count()
+    assert starts is not None
+    classes = int(starts[apart // STRETCH_ROWS])
+    kept = int(starts[-1]) - classes
+    found = cp.empty(kept, cp.int64), cp.empty(kept, cp.int32), cp.empty(classes, cp.int64)
+    if kept:
+        launch(_list_mixed, rows, rows, slots, apart, classes, both.bits, both.starts, *found)
+    return found
 
 
 @rawkernel
-def _number(first_rows: Array, label_of_row: Array, classes: int) -> None:
-    label = thread_index()
-    if label < classes:
-        label_of_row[first_rows[label]] = cp.int32(label)
-
-
-@rawkernel
-def _look_up(indices: Array, values: Array, size: int) -> None:
+def _add_mixed_classes(rows: int, table: Array, marks: Array, slots: Array, bits: Array) -> None:
+    """Also replace each row's slot with the first row of its class."""
     i = thread_index()
-    if i < size:
-        indices[i] = cp.uint32(values[cp.int64(indices[i])])
+    if i < rows:
+        first = cp.int64(table[cp.int64(slots[i])])
+        slots[i] = cp.uint32(first)
+        if marks[i] != marks[first] and not has_row(bits, first):
+            add_row(bits, first)
+
+
+@rawkernel
+def _add_their_rows(rows: int, first_rows: Array, apart: int, bits: Array) -> None:
+    i = thread_index()
+    if i < rows and has_row(bits, cp.int64(first_rows[i])):
+        add_row(bits, apart + i)
+
+
+@rawkernel
+def _list_mixed(
+    rows: int, first_rows: Array, apart: int, classes: int, bits: Array, starts: Array,
+    kept: Array, labels: Array, firsts: Array,
+) -> None:  # fmt: skip
+    i = thread_index()
+    if i < rows and has_row(bits, apart + i):
+        first = cp.int64(first_rows[i])
+        at = members_before(bits, starts, apart + i) - classes
+        label = members_before(bits, starts, first)
+        kept[at] = i
+        labels[at] = cp.int32(label)
+        if first == i:
+            firsts[label] = at
 
 
 def factorize(values: Array) -> tuple[Array, Array]:
-    return factorize_by_bits(values, group, cp)
+    return factorize_by_bits(pack, group, values)

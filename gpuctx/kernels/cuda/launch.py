@@ -1,5 +1,8 @@
 """Declaring and launching cupyx.jit kernels."""
 
+import contextlib
+import functools
+import os
 import threading
 import warnings
 from collections.abc import Callable
@@ -10,11 +13,21 @@ import numpy as np
 from cupyx import jit
 
 from gpuctx.backend import Array
+from gpuctx.progress import waiting
 
 THREADS = 256
 RESIDENT_THREADS = 2**18  # about as many as a large GPU runs at once
+COMPILING = "Compiling GPU kernels, which are kept for next time"
 
 _launching = threading.Lock()  # so that two threads do not both compile a kernel
+_launched: set[Any] = set()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_launching.acquire,
+        after_in_parent=_launching.release,
+        after_in_child=_launching.release,
+    )
 
 
 def rawkernel(function: Callable[..., Any], device: bool = False) -> Any:
@@ -37,21 +50,33 @@ def thread_index() -> Array:
 def launch(function: Any, threads: int, *arguments: Any) -> None:
     """Run a kernel on at least so many threads. Python integers are passed as int64."""
     typed = tuple(np.int64(value) if type(value) is int else value for value in arguments)
-    with _launching:
-        function((-(-threads // THREADS),), (THREADS,), typed)
+    if threads:
+        _run(function, (-(-threads // THREADS),), (THREADS,), typed)
 
 
-def column_lanes(rows: int, columns: int, row_step: int, column_step: int) -> tuple[int, int]:
-    """Share a matrix among threads that each keep to one column and stride down it.
+@functools.cache
+def fused(function: Callable[..., Array]) -> Callable[..., Array]:
+    return functools.partial(_run, cp.fuse(function))
 
-    Return the threads for each column, and whether neighbouring threads should take
-    neighbouring columns (1) or rows (0) to read neighbouring memory.
-    """
-    return max(1, min(rows, RESIDENT_THREADS // columns)), int(row_step >= column_step)
+
+def _run(kernel: Any, *arguments: Any) -> Any:
+    with _launching, contextlib.nullcontext() if kernel in _launched else waiting(COMPILING):
+        _launched.add(kernel)
+        return kernel(*arguments)
+
+
+def flat(array: Array) -> Array:
+    """Return an array on the device, in the one form that kernels are compiled for."""
+    return cp.ascontiguousarray(cp.asarray(array)).reshape(-1)
+
+
+def column_lanes(rows: int, columns: int) -> int:
+    """Return how many threads to give each column of a matrix, to stride down it."""
+    return max(1, min(rows, RESIDENT_THREADS // columns))
 
 
 @device_rawkernel
 def lane_and_column(lanes: int, columns: int, by_row: int) -> Array:
-    """Return this thread's share under `column_lanes`."""
+    """Return this thread's share. Neighbours take neighbouring columns, or else rows."""
     t = thread_index()
     return (t // columns if by_row else t % lanes), (t % columns if by_row else t // lanes)

@@ -45,7 +45,7 @@ def _subtract(part: Array, origin: Array, out: Array) -> Array:
     """Write `part - origin`, and return its column sums from the same pass."""
     rows, columns = part.shape
     source, target = flatten(part, cp), flatten(out, cp)
-    lanes, by_row = column_lanes(rows, columns, *source[1:])
+    lanes, by_row = column_lanes(rows, columns), int(source[1] >= source[2])
     totals = cp.empty(columns * lanes)
     sizes = rows, columns, lanes, by_row, int(part.dtype == cp.bool_)
     launch(_subtract_and_sum, columns * lanes, *source, *target, *sizes, origin, totals)
