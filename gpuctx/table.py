@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from gpuctx.backend import HOST, Array, Place, is_array, namespace, to_host
 from gpuctx.errors import InputError
+from gpuctx.fallback import falls_back, gpu_is_full
 from gpuctx.files import replacing
 from gpuctx.names import as_names, find_names
 from gpuctx.text import cell, grid, label, plural, printable
@@ -83,28 +84,35 @@ class Table:
         if not isinstance(key, str):
             return self._take(self._positions(key))
         if key not in self._given:
-            values = self._compute(key)
-            if isinstance(values, pa.Array):
-                values = values.to_numpy(zero_copy_only=False, writable=True)
-            elif not _holds_objects(values):
-                values = self._home.put(values)
-            self._given[key] = values
+            self._given[key] = self._at(self._home, key)
         return self._given[key]
+
+    def on_host(self, name: str) -> np.ndarray:
+        """Return a column as a NumPy array, wherever the data came from.
+
+        Examples:
+            >>> gx.evidence(gx.Context({"a": [0, 0, 1]}, [1, 0, 1])).on_host("support")
+            array([2, 1])
+        """
+        return np.asarray(self._at(HOST, name))
 
     def head(self, rows: int = 5) -> "Table":
         """Return the first rows."""
         return self._take(self._positions(slice(rows)))
 
+    @falls_back
     def sort(self, by: str | Sequence[str], descending: bool = False) -> "Table":
         """Return the table sorted by columns. Ties keep their order, and NaN comes last."""
         table = self
         for name in reversed(as_names(by)):
-            xp, keys = self._place.xp, table._compute(name)
+            keys = table._compute(name)
             if isinstance(keys, pa.Array) or _holds_objects(keys):
-                keys = self._place.put(_ranks(keys))
-            table = table._take(xp.argsort(-keys if descending else keys, stable=True))
+                keys = _ranks(keys)
+            order = namespace(keys).argsort(-keys if descending else keys, stable=True)
+            table = table._take(self._place.put(order))
         return table
 
+    @falls_back
     def largest(self, by: str, rows: int) -> "Table":
         """Return `sort(by, descending=True).head(rows)` for a column of numbers, but sooner."""
         table, step = self, len(self) // (SAMPLE_FOR_EACH_ROW * max(rows, 1))
@@ -113,6 +121,7 @@ class Table:
             table = self[~(self._compute(by) < floor)]
         return table.sort(by, descending=True).head(rows)
 
+    @falls_back
     def to_arrow(self) -> pa.Table:
         """Return a `pyarrow.Table`. A column that mixes types becomes text."""
         return pa.table({name: _to_arrow(self._compute(name)) for name in self._columns})
@@ -127,7 +136,7 @@ class Table:
 
     def records(self) -> list[dict[str, Any]]:
         """Return a dictionary of plain Python values for each row."""
-        columns = [to_host(self[name]).tolist() for name in self.columns]
+        columns = [self.on_host(name).tolist() for name in self.columns]
         return [dict(zip(self.columns, row, strict=True)) for row in zip(*columns, strict=True)]
 
     def chunks(self) -> Iterator["Table"]:
@@ -176,10 +185,22 @@ class Table:
             size = f"first {PRINTED_ROWS} of {size}"
         return list(zip(*shown.to_pydict().values(), strict=True)), [f"({size})", *self.notes]
 
+    @falls_back
+    def _at(self, place: Place, name: str) -> Array:
+        values = self._compute(name)
+        if isinstance(values, pa.Array):
+            return values.to_numpy(zero_copy_only=False, writable=True)
+        return values if _holds_objects(values) else place.put(values)
+
     def _compute(self, name: str) -> Any:
+        """If the GPU is full, a long column is gathered on the host, some rows at a time."""
         if name not in self._columns:
             name = self.columns[find_names(name, self.columns, "column")[0]]
-        return self._columns[name](self._rows)
+        if not gpu_is_full() or len(self) <= CHUNK_ROWS:
+            return self._columns[name](self._rows)
+        parts = (chunk._compute(name) for chunk in self.chunks())
+        found = [part if isinstance(part, pa.Array) else to_host(part) for part in parts]
+        return (pa.concat_arrays if isinstance(found[0], pa.Array) else np.concatenate)(found)
 
     def _positions(self, key: Any) -> Array:
         xp = self._place.xp

@@ -40,6 +40,23 @@ def test_a_split_by_a_column_equals_fitting_to_its_first_values(xp):
     assert (xp.host(analysis.lowering_rules["ls"]) < 1).all()
 
 
+def test_each_outcomes_rules_keep_their_own_held_out_counts(xp):
+    """The last outcome has all the best rules, and one of them a value that is never held out."""
+    generator = np.random.default_rng(0)
+    frame = pd.DataFrame(generator.integers(0, 4, (4000, 5)), columns=list("abcde"))
+    strong = generator.random(4000) < np.where((frame < 2).sum(axis=1) > 2, 0.9, 0.02)
+    frame = frame.assign(day=np.arange(4000) // 200, kind=np.where(strong, 9, frame["e"] % 4))
+    frame.loc[:400, ["a", "kind"]] = 7, 9
+    columns = {name: frame[name].to_numpy() for name in frame}
+    analysis, future = gx.analyze(xp.context(columns, "kind"), split_by="day"), frame[3000:]
+    for rule in [*analysis.raising_rules.records(), *analysis.lowering_rules.records()]:
+        held = future.query(rule["condition"].replace("=", "=="))
+        assert rule["held_out_support"] == len(held)
+        share = (held["kind"] == rule["outcome"]).mean()
+        assert rule["held_out_probability"] == pytest.approx(share, nan_ok=True)
+    assert "a = 7" in analysis.raising_rules["condition"]
+
+
 def test_a_random_split_hides_drift():
     context = gx.Context(drifting(), "late")
     by_chance, by_day = (gx.analyze(context, attributes="a", split_by=by) for by in (None, "DAY"))

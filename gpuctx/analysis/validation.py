@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.backend import Array, namespace, place_of, to_host, to_hosts
+from gpuctx.backend import Array, namespace, place_of, to_hosts
+from gpuctx.bayes.bitsets import Positions
 from gpuctx.bayes.ratios import divide
 from gpuctx.bayes.rules import Rules
 from gpuctx.bayes.weighing import UNPRINTED
@@ -19,7 +20,7 @@ from gpuctx.prediction.classifier import Classifier
 from gpuctx.readers.cells import is_text
 from gpuctx.selection.preparation import Prepared
 from gpuctx.selection.survey import surveys
-from gpuctx.summaries.indicator import Indicator, row_sums
+from gpuctx.summaries.indicator import row_sums
 from gpuctx.summaries.partition import Partition
 from gpuctx.summaries.splitting import by_decisions, divided, drawn_counts
 from gpuctx.table import Table
@@ -125,19 +126,17 @@ def validate(parts: Split, attributes: Sequence[str], outcome: Any) -> tuple[Hel
     held = held.cut({name: cuts for name, cuts in fitted.cuts.items() if name not in held.cuts})
     outcomes = _followed(fitted, outcome)
     patience = max(PATIENCE / (2 * len(outcomes)), RULES_ALWAYS_TRIED * len(fitted) / 64)
-    found = [
-        [
-            Rules.of(fitted, at, lower, RULE_LENGTH, RULE_SUPPORT, SHOWN_RULES, patience, COMMONEST)
-            for at in outcomes
-        ]
-        for lower in (False, True)
-    ]
+    # Where classes are large, each search takes fewer bits for their sums than for every count.
+    shared = Positions.of(fitted.tally.counts) if fitted.count <= 2 * len(fitted) else None
+    settings = RULE_LENGTH, RULE_SUPPORT, SHOWN_RULES, patience, COMMONEST, shared
+    found = [[Rules.of(fitted, at, lower, *settings) for at in outcomes] for lower in (False, True)]
     length = min(rules.searched for side in found for rules in side)
     model = Classifier.of(fitted)
     scores = _scores(model, held, outcomes, outcome is not None)
     how = fitted.count, held.count, parts.column, parts.first_held, model.attributes
     check = HeldOut(*how, *scores, length)
-    return check, _checked(found[0], held), _checked(found[1], held)
+    positions = Positions.of(held.tally.counts)
+    return check, _checked(found[0], held, positions), _checked(found[1], held, positions)
 
 
 def _followed(classes: Partition, outcome: Any) -> list[int]:
@@ -149,18 +148,18 @@ def _followed(classes: Partition, outcome: Any) -> list[int]:
     return [asked[at] for at in np.sort(np.argsort(-counts, kind="stable")[:MOST_OUTCOMES])]
 
 
-def _checked(found: Sequence[Rules], held: Partition) -> Table:
+def _checked(found: Sequence[Rules], held: Partition, positions: Positions) -> Table:
     """Return the best of several outcomes' rules, with their counts among the held-out."""
     tables = [rules.table(searches=len(found)) for rules in found]
-    merits = np.concatenate([to_host(table["information"]) for table in tables])
+    merits = np.concatenate([table.on_host("information") for table in tables])
     owners = np.repeat(np.arange(len(tables)), list(map(len, tables)))
     shown = np.bincount(
         owners[np.argsort(-merits, kind="stable")[:SHOWN_RULES]], minlength=len(tables)
     )
     parts = []
     for rules, table, count in zip(found, tables, shown.tolist(), strict=True):
-        support, hits = replace(rules, values=rules.values[:count]).counted_in(held)
-        columns = {name: to_host(table.head(count)[name]) for name in table.columns}
+        support, hits = replace(rules, values=rules.values[:count]).counted_in(held, positions)
+        columns = {name: table.head(count).on_host(name) for name in table.columns}
         parts.append(
             columns | {"held_out_support": support, "held_out_probability": divide(hits, support)}
         )
@@ -187,19 +186,20 @@ def _scores(
                 hits = counts[:, int(members[0])]
                 sides = xp.stack([row_sums(counts) - hits, hits], axis=1)
                 event = [_as_event(logs, int(members[0])) for logs in predictions]
-                odds, ranked = _by_score(event[0][:, 1] - event[0][:, 0], sides, held)
-                areas.append(_auc(ranked))
-                bins.append(_binned(held.outcomes[position], odds, ranked, held.count))
+                area, own = _ranked(event[0][:, 1] - event[0][:, 0], sides, held.count)
+                areas.append(area)
+                bins.append(Bins(held.outcomes[position], *own))
                 losses += [[_loss(sides, logs) for logs in event]] * as_event
             position += 1
-    loss, prior_loss = (np.mean(losses, axis=0) / held.count).tolist() if losses else (0.0, 0.0)
+    pairs = np.abs(np.reshape(to_hosts(*(own for pair in losses for own in pair)), (-1, 2)))
+    loss, prior_loss = (pairs.mean(axis=0) / held.count).tolist() if losses else (0.0, 0.0)
     known = [area for area in areas if area == area]
     return loss, prior_loss, float(np.mean(known)) if known else np.nan, tuple(bins)
 
 
-def _loss(counts: Array, logs: Array) -> float:
+def _loss(counts: Array, logs: Array) -> Array:
     xp = namespace(counts)
-    return abs(float(xp.sum(xp.astype(counts, xp.float64) * logs)))
+    return -xp.sum(xp.astype(counts, xp.float64) * logs)
 
 
 def _as_event(logs: Array, value: int) -> Array:
@@ -210,33 +210,27 @@ def _as_event(logs: Array, value: int) -> Array:
     return place.xp.stack([rest, logs[:, value]], axis=1)
 
 
-def _by_score(scores: Array, sides: Array, held: Partition) -> tuple[Array, Array]:
-    """Return the distinct scores in rising order, and the misses and hits at each."""
-    xp = held.place.xp
+def _ranked(log_odds: Array, sides: Array, count: int) -> tuple[float, list[tuple[Any, ...]]]:
+    """Return the AUC and the columns of `Bins`, given each class's score, misses and hits.
+
+    The AUC is the chance that an object with the outcome outscores one without. Ties count half.
+    """
+    place = place_of(sides)
+    xp = place.xp
     # Rounded, so that scores that are equal but for the order of a sum tie on every backend.
-    distinct, labels = xp.unique_inverse(xp.round(scores * 1e9))
-    by_score = Indicator(xp.astype(labels, xp.int32), distinct.shape[0], held.tally.keys.kernels)
-    order = xp.argsort(distinct)
-    ranked = xp.take(by_score.T @ sides, order, axis=0)
-    return xp.take(distinct, order) / 1e9, ranked
-
-
-def _auc(ranked: Array) -> float:
-    """Return the chance that an object with the outcome outscores one without; ties count half."""
-    xp = namespace(ranked)
-    misses, hits = xp.unstack(xp.astype(ranked, xp.float64), axis=1)
-    pairs = xp.sum(hits * (xp.cumulative_sum(misses) - misses / 2))
-    return float(divide(pairs, xp.sum(hits) * xp.sum(misses)))
-
-
-def _binned(outcome: Any, log_odds: Array, ranked: Array, count: int) -> Bins:
-    place = place_of(ranked)
-    xp, sizes = place.xp, place.xp.astype(row_sums(ranked), place.xp.float64)
-    groups = xp.floor((xp.cumulative_sum(sizes) - sizes / 2) * (BINS / count))
+    scores = xp.round(log_odds * 1e9) / 1e9
+    order = xp.argsort(scores, stable=False)
+    scores, sides = xp.take(scores, order), xp.astype(xp.take(sides, order, axis=0), xp.float64)
+    misses, hits = xp.unstack(sides, axis=1)
+    expected = (misses + hits) * xp.exp(-xp.logaddexp(xp.zeros_like(scores), -scores))
+    sums = [xp.cumulative_sum(own, include_initial=True) for own in (misses, hits, expected)]
+    ties = [xp.searchsorted(scores, scores, side=side) for side in ("left", "right")]
+    misses_below, hits_below = (sum(xp.take(own, at) for at in ties) / 2 for own in sums[:2])
+    groups = xp.floor((misses_below + hits_below) * (BINS / count))
     edges = xp.searchsorted(groups, place.put(np.arange(BINS + 1.0)))
-    expected = sizes * xp.exp(-xp.logaddexp(xp.zeros_like(log_odds), -log_odds))
-    running = (xp.cumulative_sum(n, include_initial=True) for n in (sizes, ranked[:, 1], expected))
-    objects, hits, predicted = map(np.diff, to_hosts(*(xp.take(sums, edges) for sums in running)))
-    objects, hits, predicted = objects[objects > 0], hits[objects > 0], predicted[objects > 0]
-    columns = objects.astype(np.int64), hits, predicted / objects
-    return Bins(outcome, *(tuple(column.tolist()) for column in columns))
+    pairs, *at_edges = to_hosts(xp.sum(hits * misses_below), *(xp.take(own, edges) for own in sums))
+
+    by_bin = np.diff(at_edges)
+    misses, hits, expected = by_bin[:, by_bin[0] + by_bin[1] > 0]
+    columns = (misses + hits).astype(np.int64), hits.astype(np.int64), expected / (misses + hits)
+    return float(divide(pairs, hits.sum() * misses.sum())), [tuple(c.tolist()) for c in columns]

@@ -1,6 +1,6 @@
 """Objects laid out as bits, so that the objects with several properties are counted by popcount."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,19 +28,21 @@ def passes(words: Array, tests: np.ndarray) -> Array:
     return (cells & place.put(tests[:, 1])) == place.put(tests[:, 2])
 
 
-def first_passing(words: Array, tests: np.ndarray) -> np.ndarray:
-    """Return the first key that passes every test of each list, given lists × tests. One must."""
+def first_passing(words: Array, numbers: Array, tests: np.ndarray) -> np.ndarray:
+    """Return the number of the first key that passes all of a list, given lists × tests.
+
+    There must be one. Most come early, so the keys are tried in ever longer stretches.
+    """
     xp, length = place_of(words).xp, words.shape[0]
     found, waiting, top = np.zeros(len(tests), np.int64), np.arange(len(tests)), 0
-    while len(waiting):  # in ever longer stretches, since most lists are passed early
+    while len(waiting):
         most = COMPARED_CELLS // (len(waiting) * tests.shape[1]) + 1
         stop = min(length, top + min(most, FIRST_STRETCH + 16 * top))
         passed = passes(words[top:stop, :], tests[waiting].reshape(-1, 3))
         holds = xp.all(xp.reshape(passed, (stop - top, len(waiting), -1)), axis=2)
-        firsts, hold = to_hosts(
-            xp.argmax(xp.astype(holds, xp.uint8), axis=0), xp.any(holds, axis=0)
-        )
-        found[waiting[hold]], waiting, top = top + firsts[hold], waiting[~hold], stop
+        firsts = xp.take(numbers[top:stop], xp.argmax(xp.astype(holds, xp.uint8), axis=0))
+        firsts, is_found = to_hosts(firsts, xp.any(holds, axis=0))
+        found[waiting[is_found]], waiting, top = firsts[is_found], waiting[~is_found], stop
     return found
 
 
@@ -78,6 +80,12 @@ class Positions:
         # An odd number of cache lines, or the same stretch of every bitset would evict the others.
         spans.append(np.zeros(((LINE_WORDS - words) % (2 * LINE_WORDS), 2), np.int64))
         return cls(xp.concat(having) % length, np.concatenate(spans), np.array(segments), columns)
+
+    def summed(self, targets: np.ndarray, columns: int) -> "Positions":
+        """Return the same bits, with each column of counts added to one of so many others."""
+        segments = self.segments.copy()
+        segments[:, 2] = targets[segments[:, 2]]
+        return replace(self, segments=segments, columns=columns)
 
     @property
     def words(self) -> int:

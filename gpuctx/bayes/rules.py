@@ -21,7 +21,6 @@ from gpuctx.context.matching import matched_levels
 from gpuctx.errors import InputError
 from gpuctx.fallback import falls_back
 from gpuctx.selection.preparation import prepare
-from gpuctx.summaries.indicator import row_sums
 from gpuctx.summaries.partition import Partition
 from gpuctx.table import Rows, Table, objects, stored
 from gpuctx.text import label
@@ -88,10 +87,11 @@ class Rules:
         top: int,
         patience: float = math.inf,
         commonest: float = 1,
+        shared: Positions | None = None,
     ) -> "Rules":
         longest = max(1, min(longest, len(classes.attributes)))
         search = Search(classes, outcome, lower, longest, support, top)
-        searched, best = search.run(patience, commonest), search.best
+        searched, best = search.run(patience, commonest, shared), search.best
         hits = best.misses if lower else best.hits
         return cls(classes, outcome, best.values, best.hits + best.misses, hits, searched)
 
@@ -101,13 +101,11 @@ class Rules:
         sets = Sets(self.classes, self.support, self.hits[:, None], [self.outcome], candidates)
 
         def first_row(rows: Rows) -> Array:
-            place, tally, margins = self.classes.place, self.classes.tally, self.classes.margins
+            tally, margins = self.classes.tally, self.classes.margins
             values = self._filled[sets.owners(rows)]
-            tests = value_tests(
-                tally.classes, margins.attributes[values.ravel()], margins.codes[values.ravel()]
-            )
-            firsts = first_passing(tally.classes.words, tests.reshape(*values.shape, 3))
-            return to_host(place.xp.take(tally.first_rows, place.put(firsts)))
+            columns, codes = margins.attributes[values.ravel()], margins.codes[values.ravel()]
+            tests = value_tests(tally.classes, columns, codes).reshape(*values.shape, 3)
+            return first_passing(tally.classes.words, tally.first_rows, tests)
 
         def sentence(rows: Rows) -> np.ndarray:
             ls, ln = (sets.column(r)(rows) for r in (ratios.sufficiency, ratios.necessity))
@@ -118,28 +116,24 @@ class Rules:
         trailing = {"length": stored(lengths), "sentence": sentence}
         return sets.table(leading, trailing, confidence=confidence)
 
-    def counted_in(self, other: Partition) -> tuple[np.ndarray, np.ndarray]:
-        """Return each rule's support and hits among other objects, with the same outcomes."""
+    def counted_in(self, other: Partition, positions: Positions) -> tuple[np.ndarray, np.ndarray]:
+        """Return each rule's support and hits among other objects, with the same outcomes.
+
+        The positions are those of the others' counts.
+        """
         if not len(self.values):
-            return self.support, self.hits
-        margins, keys, place = self.classes.margins, other.tally.classes, other.place
+            return self.support[:0], self.hits[:0]
+        margins, keys, put = self.classes.margins, other.tally.classes, other.place.put
         entries, members = np.unique(self._filled, return_inverse=True)
-        names = [margins.names[at] for at in margins.attributes[entries]]
-        columns = np.array([keys.names.index(name) for name in names])
-        codes = np.array(
-            [self._code_in(keys, *pair) for pair in zip(columns, entries, strict=True)]
-        )
-        tests = value_tests(keys, columns, codes.clip(0))
+        columns = [keys.names.index(margins.names[at]) for at in margins.attributes[entries]]
+        codes = np.array([self._code_in(keys, *at) for at in zip(columns, entries, strict=True)])
+        tests = value_tests(keys, np.array(columns), codes.clip(0))
         tests[codes < 0, 1:] = 0, 1  # which no key passes
-        hits = other.hits(other.tally.counts, [self.outcome])[:, 0]
-        positions = Positions.of(place.xp.stack([row_sums(other.tally.counts) - hits, hits]).T)
-        kernels, starts = (
-            positions.kernels(64 * len(entries)),
-            np.arange(0, members.size + 1, members.shape[1]),
-        )
-        lists = place.put(members.astype(np.int32).ravel()), place.put(starts)
-        counts = to_host(positions.bitsets(keys.words, tests, kernels).cover(*lists, kernels))
-        return counts.sum(axis=1), counts[:, 1]
+        kernels = positions.kernels(64 * len(entries))
+        objects = positions.bitsets(keys.words, tests, kernels)
+        starts = np.arange(0, members.size + 1, members.shape[1])
+        counts = to_host(objects.cover(put(members.astype(np.int32).ravel()), put(starts), kernels))
+        return counts.sum(axis=1), other.hits(counts, [self.outcome])[:, 0]
 
     def _code_in(self, keys: Keys, column: int, entry: int) -> int:
         """Return the code that an entry of the margins has in other keys, or -1 if it has none."""

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuctx.backend import Array, namespace, to_host
+from gpuctx.backend import HOST, Array, namespace, to_host
 from gpuctx.bayes.bitsets import Bitsets, Positions, value_tests
 from gpuctx.bayes.ratios import Contingency, information
 from gpuctx.errors import InputError
@@ -88,10 +88,13 @@ class Search:
         self.objects: Bitsets | None = None
         self.line_of = np.zeros(len(classes.margins.codes), np.int32)
 
-    def run(self, patience: float = math.inf, commonest: float = 1) -> int:
+    def run(
+        self, patience: float = math.inf, commonest: float = 1, shared: Positions | None = None
+    ) -> int:
         """Search, and return the length reached: less than asked if the next is past `patience`.
 
         A value that over the share `commonest` of the objects have is joined with no other.
+        Several searches may share the positions of the partition's counts.
         """
         if self.sought in (0, self.classes.count):
             return self.longest
@@ -104,7 +107,10 @@ class Search:
         level = level[np.argsort(level.hits, kind="stable")]
         if self.longest == 1 or len(level) < 2:
             return self.longest
-        positions = Positions.of(self._sides(self.classes.tally.counts))
+        if shared is None:
+            positions = Positions.of(self._sides(self.classes.tally.counts))
+        else:
+            positions = shared.summed(self._sides(np.eye(shared.columns, dtype=int))[:, 1], 2)
         while level.length < self.longest and (count := int(level.followers().sum())):
             work = count * (positions.words + WORK_FOR_EACH_RULE)
             by_grouping = self._grouping_work(level)
@@ -141,7 +147,10 @@ class Search:
         if len(values):
             starts = put(np.arange(len(values) + 1) * values.shape[1])
             members = put(self.line_of[values.reshape(-1)])
-            counts = to_host(self.objects.cover(members, starts, self.kernels))
+            found, xp = self.objects.cover(members, starts, self.kernels), self.classes.place.xp
+            if self.classes.place != HOST and self.classes.count < 2**31:  # half the bytes will do
+                found = xp.astype(found, xp.int32)
+            counts = to_host(found).astype(np.int64, copy=False)
         return Conjunctions(values, counts[:, 0], counts[:, 1])
 
     def _information(self, some: Conjunctions) -> np.ndarray:

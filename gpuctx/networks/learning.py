@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import to_host
 from gpuctx.bayes.evidence import attribute_evidence
 from gpuctx.bayes.ratios import Contingency, necessity, sufficiency
 from gpuctx.errors import InputError
@@ -27,9 +26,9 @@ def learnt(context: Any, outcome: Any) -> tuple[dict[str, float], list[Rule]]:
     priors, rules = {}, []
     for attribute in selection_of(classes):
         values = attribute_evidence(classes.select(attribute), name)
-        merits = to_host(values["information"])
+        merits = values.on_host("information")
         best = earliest_best(merits, TIE * merits.max())
-        support, hits = (np.float64(to_host(values[key])[best]) for key in ("support", "hits"))
+        support, hits = (np.float64(values.on_host(key)[best]) for key in ("support", "hits"))
         # Half an object in each of the four cells, so that no ratio is 0 or infinite.
         table = Contingency(support + 1, hits + 0.5, positives + 1, classes.count + 2)
         evidence = values["condition"][best]

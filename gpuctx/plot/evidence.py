@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import to_host
 from gpuctx.plot.style import AS_TYPED, BLUE, GREY, ORANGE, Axes, axes, part_of, ratio_axis
 from gpuctx.table import Table
 from gpuctx.text import label, shortened
@@ -15,7 +14,7 @@ BAND = "#f1f3f5"
 def importance(source: Any, ax: Axes = None, *, top: int = 15) -> Axes:
     """Draw the largest gains as bars, from an analysis or a table of `importance`."""
     table, ax = part_of(source, "importance", Table).largest("gain", top), axes(ax)
-    names, gains = table["attribute"].tolist(), np.nan_to_num(to_host(table["gain"]))
+    names, gains = table["attribute"].tolist(), np.nan_to_num(table.on_host("gain"))
     selected = getattr(source, "selected", names)
     bars = ax.barh(range(len(names)), gains, color=[BLUE if n in selected else GREY for n in names])
     ax.bar_label(bars, [f"{gain:.3f}" for gain in gains], padding=3, fontsize="small")
@@ -35,7 +34,7 @@ def forest(source: Any, ax: Axes = None, *, top: int = 12) -> Axes:
     Of an analysis, it draws the attribute values.
     """
     table, ax = part_of(source, "attribute_evidence", Table).largest("information", top), axes(ax)
-    ratios, lows, highs = (to_host(table[name]) for name in ("ls", "ls_low", "ls_high"))
+    ratios, lows, highs = (table.on_host(name) for name in ("ls", "ls_low", "ls_high"))
     placed = ratio_axis(ax, "x", np.concatenate([ratios, lows, highs]))
     order = np.argsort(-ratios, kind="stable")
     rows, colours = np.argsort(order), np.where(ratios > 1, ORANGE, BLUE).tolist()
@@ -66,7 +65,7 @@ def forest(source: Any, ax: Axes = None, *, top: int = 12) -> Axes:
 def ls_ln(source: Any, ax: Axes = None, *, top: int = 500) -> Axes:
     """Draw LS against LN, larger for more objects. It takes what `forest` does."""
     table, ax = part_of(source, "attribute_evidence", Table).largest("information", top), axes(ax)
-    ls, ln, support = (to_host(table[name]) for name in ("ls", "ln", "support"))
+    ls, ln, support = (table.on_host(name) for name in ("ls", "ln", "support"))
     sizes, colours = 8 + 110 * support / support.max(initial=1), np.where(ls > 1, ORANGE, BLUE)
     across, up = ratio_axis(ax, "x", ls), ratio_axis(ax, "y", ln)
     ax.scatter(across(ls), up(ln), sizes, colours.tolist(), alpha=0.55, linewidths=0)

@@ -7,7 +7,6 @@ from typing import Any
 from gpuctx import plot
 from gpuctx.analysis.findings import Findings
 from gpuctx.analysis.validation import RULE_LENGTH
-from gpuctx.backend import to_host
 from gpuctx.errors import listing
 from gpuctx.plot.style import COLOURS
 from gpuctx.report.blocks import Blocks, Figure, Grid, Interval, Text, heading, term
@@ -119,7 +118,7 @@ def _evidence_grid(table: Table, full: bool) -> Grid:
             *map(_rounded, numbers[6:]),
         )
         for condition, outcome, *numbers in zip(
-            *(to_host(top[name]).tolist() for name in names), strict=True
+            *(top.on_host(name).tolist() for name in names), strict=True
         )
     ]
     return Grid(

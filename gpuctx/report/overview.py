@@ -52,7 +52,7 @@ def _what_matters(findings: Findings) -> Iterator[str]:
     best = findings.importance.largest("gain", 3)
     strong = [
         name
-        for name in best[best["gain"] >= TELLING_GAIN]["attribute"]
+        for name in best[best.on_host("gain") >= TELLING_GAIN]["attribute"]
         if name in findings.too_varied
     ]
     if strong:

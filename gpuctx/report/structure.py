@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuctx import plot
 from gpuctx.analysis.findings import Findings
-from gpuctx.backend import to_host
+from gpuctx.backend import to_hosts
 from gpuctx.errors import listing
 from gpuctx.linear.independence import Formula
 from gpuctx.linear.pca import PCA
@@ -80,15 +80,15 @@ def _begun(formula: Formula, longest: int) -> str:
 
 
 def _components(found: PCA, most: int) -> Blocks:
-    ratios, variances, lines = to_host(found.variance_ratios), to_host(found.variances), []
+    shown, lines = found.components[: min(most, found.rank), :], []
+    ratios, variances, components = to_hosts(found.variance_ratios, found.variances, shown)
     running = np.cumsum(ratios)
     needed = plural(int(np.searchsorted(running, 0.95 - 1e-12)) + 1, "component")
     yield Text(
         f"The standardised attributes make {plural(len(found.columns), 'column')}, of rank "
         f"{found.rank:,}. It takes {needed} to hold 95% of the variance."
     )
-    for at in range(min(most, found.rank)):
-        entries = to_host(found.components[at, :]).round(9)
+    for at, entries in enumerate(components.round(9)):
         leading = [i for i in np.argsort(-np.abs(entries), kind="stable")[:2] if entries[i]]
         names = ", ".join(f"{entries[i]:+.2f} {found.columns[i]}" for i in leading)
         lines.append(
@@ -123,9 +123,8 @@ def rough_sets(findings: Findings, full: bool) -> Blocks:
             f"keeps {kept}: {listing(findings.reduct, 30) or 'none'}."
         )
         if (ranking := findings.importance) is not None:
-            yield Text(
-                f"The core: {listing(ranking[ranking['in_core']]['attribute'], 20) or 'empty'}."
-            )
+            core = ranking[ranking.on_host("in_core")]["attribute"]
+            yield Text(f"The core: {listing(core, 20) or 'empty'}.")
     if findings.entropy_reduct is not None:
         yield Text(
             "But γ sees only certainty. To keep the probabilities in mixed classes too takes: "
@@ -160,7 +159,7 @@ def _regions(findings: Findings) -> Blocks:
     assert findings.evidence is not None
     outcomes = list(findings.positives)
     support, hits = (
-        to_host(findings.evidence[n]).reshape(-1, len(outcomes)) for n in ("support", "hits")
+        findings.evidence.on_host(n).reshape(-1, len(outcomes)) for n in ("support", "hits")
     )
     regions = hits == support, (hits > 0) & (hits < support), hits == 0
     sizes = np.array([(support * region).sum(axis=0) for region in regions]).T.tolist()

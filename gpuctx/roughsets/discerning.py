@@ -85,9 +85,9 @@ class Discerning:
     def narrowed(self, columns: Sequence[int]) -> "Discerning":
         """Return a smaller test, for subsets of columns that are known to lose nothing."""
         grouped = self.rows.by(columns)
-        return Discerning(
-            grouped if grouped.groups == len(grouped) else grouped.take(grouped.firsts)
-        )
+        each = grouped.place.arange(grouped.groups)
+        labels = grouped.place.xp.astype(each, grouped.place.xp.int32)
+        return Discerning(grouped.narrowed((grouped.firsts, labels, each)) or grouped)
 
     def losses(self, columns: Sequence[int]) -> dict[int, int]:
         """Return those of the columns, which lose nothing, that cannot each be done without.

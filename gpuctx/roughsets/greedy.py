@@ -74,12 +74,14 @@ def additions(
     while rows is not None:
         if (patience := patience - (len(rows) + ROWS_FOR_EACH_STEP) * len(candidates)) < 0:
             raise TimeoutError
-        left = rows.entropies(candidates)
+        left, scores = rows.entropies_and_scores(candidates)
         tolerance = max(TIE * float(left.max()), rounding)
         step = [candidates[earliest_best(-left, tolerance)]]
         if rows.values is not None and rows.groups * FEWEST_ROWS_FOR_PAIRS <= len(rows):
             scorer = rows.scorer
-            score, reached = rows.scores([None, *step], scorer)
+            if not scores:
+                scores[None], scores[step[0]] = rows.scores([None, *step], scorer)
+            score, reached = scores[None], scores[step[0]]
             threshold = scorer.threshold(len(candidates))
             if reached - score > threshold:
                 worth_pairs = True

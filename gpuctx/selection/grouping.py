@@ -151,11 +151,26 @@ class Grouping:
         if self.kernels.likelihoods is None:
             counts = self._each_counts([column for column in columns if column is not None])
             return [scorer.score(self.counts() if c is None else next(counts)) for c in columns]
+        return list(map(scorer.at_best, self._likelihoods(columns, scorer.shifts)))
+
+    def entropies_and_scores(
+        self, columns: Sequence[int]
+    ) -> tuple[np.ndarray, dict[int | None, float]]:
+        """Return `entropies` and, where that spares a wait for a GPU at little cost, `scores`."""
+        cells = self.groups * self.size * int((1 << self.keys.layout.widths[list(columns)]).sum())
+        is_cheap = cells <= PASS_CELLS and self.known_totals is not None
+        if self.kernels.likelihoods is None or self.values is None or not is_cheap:
+            return self.entropies(columns), {}
+        scorer, every = self.scorer, [None, *columns]
+        found = self._likelihoods(every, np.vstack([np.zeros(self.size + 1), scorer.shifts]))
+        return -found[1:, 0], dict(zip(every, map(scorer.at_best, found[:, 1:]), strict=True))
+
+    def _likelihoods(self, columns: Sequence[int | None], shifts: np.ndarray) -> np.ndarray:
+        assert self.kernels.likelihoods is not None
         layout = self.keys.layout
         fields = [(0, 0) if c is None else (layout.offsets[c], layout.widths[c]) for c in columns]
         offsets, widths = np.array(fields).T
-        found = self.kernels.likelihoods(self._grouped, offsets, widths, scorer.shifts)
-        return list(map(scorer.at_best, found))
+        return self.kernels.likelihoods(self._grouped, offsets, widths, shifts)
 
     def _each_counts(self, columns: Sequence[int]) -> Iterator[Array]:
         """Yield `counts(column)` for each. Runs of columns with few cells share one pass."""

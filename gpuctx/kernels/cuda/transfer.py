@@ -34,6 +34,8 @@ def _sent(pieces: Iterable[np.ndarray], shape: tuple[int, ...], dtype: np.dtype)
 
 
 def upload(matrix: np.ndarray) -> Array:
+    if matrix.nbytes <= BUFFER_BYTES:
+        return cp.asarray(matrix)  # which CuPy pins itself, and does not wait for
     if matrix.ndim == 2 and abs(matrix.strides[0]) < abs(matrix.strides[1]):
         return upload(matrix.T).T
     buffer = _buffer(matrix.shape, matrix.dtype)
