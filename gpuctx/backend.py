@@ -201,6 +201,17 @@ def gpu() -> Place:
     return place_of(cupy.empty(0))
 
 
+def using_gpu(number: int | None) -> contextlib.AbstractContextManager[Any]:
+    """Make a GPU the current one, counting round those that there are. With none, do nothing."""
+    if number is not None:
+        with contextlib.suppress(Exception), warnings.catch_warnings():  # see `gpu_problem`
+            warnings.simplefilter("ignore")
+            import cupy
+
+            return cupy.cuda.Device(number % cupy.cuda.runtime.getDeviceCount())  # type: ignore[no-any-return]
+    return contextlib.nullcontext()
+
+
 def is_out_of_gpu_memory(error: Exception) -> bool:
     """CuPy's errors are told by their names, so that it need not be imported."""
     statuses = "cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY", "STATUS_ALLOC_FAILED"
@@ -251,7 +262,7 @@ def requested_backend(backend: str) -> str:
     return backend
 
 
-def working_place(backend: str, home: Place, size: int) -> Place:
+def working_place(backend: str, home: Place, size: float) -> Place:
     """Return where to compute on a table at `home`. Its size counts 1 for a bool, 8 for others."""
     backend = requested_backend(backend)
     if home.is_cuda:

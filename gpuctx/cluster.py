@@ -1,8 +1,11 @@
 """Running tasks on a Dask cluster."""
 
+import collections
 import contextlib
+import os
+import socket
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from gpuctx.errors import InputError
@@ -39,6 +42,27 @@ def check_client(client: Any) -> None:
         raise InputError(f"client must be a distributed.Client, not {type(client).__name__}")
     if client.status != "running":
         raise InputError(f"the Dask client is {client.status}; connect it to a scheduler")
+
+
+def worker_ranks(client: Any) -> dict[str, int]:
+    """Number each worker, by its address, among those on its machine that see the same GPUs."""
+    if client is None:
+        return {}
+    check_client(client)
+    ranks, counts = {}, collections.Counter[tuple[str, str | None]]()
+    for address, gpus in sorted(client.run(_visible_gpus, on_error="ignore").items()):
+        ranks[address] = counts[gpus]
+        counts[gpus] += 1
+    return ranks
+
+
+def _visible_gpus() -> tuple[str, str | None]:
+    return socket.gethostname(), os.environ.get("CUDA_VISIBLE_DEVICES")
+
+
+def own_rank(ranks: Mapping[str, int]) -> int | None:
+    """Return this worker's number, or None if there is no cluster or it joined since."""
+    return ranks.get(_distributed().get_worker().address) if ranks else None
 
 
 def compute(client: Any, result: Any, steps: Sequence[Any], task: str) -> Any:

@@ -1,14 +1,18 @@
-"""Estimators for scikit-learn. They take arrays and dataframes, with text and missing values."""
+"""Estimators for scikit-learn. They take arrays and dataframes, with text and missing values.
+
+Given an array on a GPU, they give their numbers back there.
+"""
 
 import numbers
 from typing import Any, Self
 
 import numpy as np
 
-from gpuctx.backend import to_host
+from gpuctx.backend import HOST, Array, Place, adopted, is_array, place_of, to_host
 from gpuctx.context.context import Context
 from gpuctx.context.sources import source_of
 from gpuctx.errors import InputError
+from gpuctx.fallback import falls_back
 from gpuctx.prediction.classifier import classifier
 from gpuctx.prediction.encoding import Encoding
 from gpuctx.roughsets.greedy import reduct
@@ -17,6 +21,7 @@ from gpuctx.selection.preparation import prepare
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
     from sklearn.feature_selection import SelectorMixin
+    from sklearn.metrics import accuracy_score
     from sklearn.utils import Tags, _safe_indexing, check_random_state
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import (
@@ -29,6 +34,15 @@ except ImportError as error:
     raise ImportError("gpuctx.sklearn needs scikit-learn; install gpuctx[sklearn]") from error
 
 __all__ = ["EvidenceClassifier", "EvidenceEncoder", "ReductSelector"]
+
+
+def _place(data: Any) -> Place:
+    return place_of(array) if is_array(array := adopted(data)) else HOST
+
+
+def _on_host(data: Any) -> Any:
+    """scikit-learn's own checks and scores take no device arrays."""
+    return data if _place(data) == HOST else to_host(adopted(data))
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
@@ -53,7 +67,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _context(self, X: Any, labels: np.ndarray | None = None) -> Any:
         """Return rows to fit to, or with no labels, new ones."""
         X = self._in_fitted_order(X) if labels is None else X
-        checks = {"skip_check_array": hasattr(X, "columns"), "reset": labels is not None}
+        is_plain = _place(X) == HOST and not hasattr(X, "columns")
+        checks = {"skip_check_array": not is_plain, "reset": labels is not None}
         X = validate_data(self, X, dtype=None, ensure_all_finite=False, **checks)
         names = _check_feature_names_in(self).tolist()
         nominal = []
@@ -72,7 +87,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        y = column_or_1d(y, warn=True)
+        y = column_or_1d(_on_host(y), warn=True)
         if y.dtype == object and len({type(label) for label in y}) > 1:
             raise InputError("y has missing labels, or labels of several types; drop or mend them")
         check_classification_targets(y)
@@ -95,16 +110,21 @@ class EvidenceClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         self.classifier_ = classifier(self._labelled(X, y)[0])
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Any) -> Array:
         context = self._context(X)
-        chances = to_host(self.classifier_.predict_proba(context))
+        chances = self.classifier_.predict_proba(context)
         if len(self.classes_) > 2:
             return chances
-        return np.column_stack([1 - chances, chances])[:, : len(self.classes_)]
+        return place_of(chances).xp.concat([1 - chances, chances], axis=1)[:, : len(self.classes_)]
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any) -> Array:
         context = self._context(X)
-        return np.asarray(self.classes_[to_host(self.classifier_.predict(context))])
+        labels = np.asarray(self.classes_[to_host(self.classifier_.predict(context))])
+        return _place(X).put(labels) if labels.dtype.kind in "biuf" else labels
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        y, predicted, sample_weight = map(_on_host, (y, self.predict(X), sample_weight))
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
 
 class EvidenceEncoder(TransformerMixin, _Estimator):  # type: ignore[misc]
@@ -128,19 +148,22 @@ class EvidenceEncoder(TransformerMixin, _Estimator):  # type: ignore[misc]
     ) -> None:
         self.cv, self.random_state, self.nominal, self.backend = cv, random_state, nominal, backend
 
+    @falls_back
     def fit(self, X: Any, y: Any) -> Self:
         self.encoding_ = Encoding.of(self._labelled(X, y)[0])
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+    @falls_back
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
         context, labels = self._labelled(X, y)
         self.encoding_ = Encoding.of(context)
         seed = int(check_random_state(self.random_state).randint(2**31))
-        return self.encoding_.out_of_fold(context, labels, self.cv, seed)
+        return _place(X).put(self.encoding_.out_of_fold(context, labels, self.cv, seed))
 
-    def transform(self, X: Any) -> np.ndarray:
+    @falls_back
+    def transform(self, X: Any) -> Array:
         context = self._context(X)
-        return self.encoding_.encode(context)
+        return _place(X).put(self.encoding_.encode(context))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
@@ -174,6 +197,7 @@ class ReductSelector(SelectorMixin, _Estimator):  # type: ignore[misc]
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
+    @falls_back
     def fit(self, X: Any, y: Any) -> Self:
         context, _ = self._labelled(X, y)
         classes = prepare(context, cut_decisions=False).informative
@@ -182,10 +206,12 @@ class ReductSelector(SelectorMixin, _Estimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: Any) -> Any:
-        if not hasattr(X, "columns"):
+        if (place := _place(X)) == HOST and not hasattr(X, "columns"):
             return super().transform(X)
-        # A dataframe stays one: its columns may have no type in common.
         X = validate_data(self, self._in_fitted_order(X), skip_check_array=True, reset=False)
+        if place != HOST:
+            return place.xp.take(adopted(X), place.put(np.flatnonzero(self.support_)), axis=1)
+        # A dataframe stays one: its columns may have no type in common.
         return _safe_indexing(X, np.flatnonzero(self.support_).tolist(), axis=1)
 
     def _get_support_mask(self) -> np.ndarray:

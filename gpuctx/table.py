@@ -8,14 +8,14 @@ import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Concatenate, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from gpuctx.backend import HOST, Array, Place, is_array, namespace, to_host
 from gpuctx.errors import InputError
-from gpuctx.fallback import falls_back, gpu_is_full
+from gpuctx.fallback import Arguments, Result, falls_back, gpu_is_full
 from gpuctx.files import replacing
 from gpuctx.names import as_names, find_names
 from gpuctx.text import cell, grid, label, plural, printable
@@ -33,6 +33,20 @@ SAVED_AS = ".csv", ".parquet", ".json"
 SAMPLE_FOR_EACH_ROW = 100
 
 
+def _falls_back(
+    method: Callable[Concatenate["Table", Arguments], Result],
+) -> Callable[Concatenate["Table", Arguments], Result]:
+    """If the GPU is too full for a method, run it on the same table on the host."""
+
+    @functools.wraps(method)
+    def either(
+        table: "Table", /, *arguments: Arguments.args, **options: Arguments.kwargs
+    ) -> Result:
+        return method(table._moved if gpu_is_full() else table, *arguments, **options)
+
+    return falls_back(either)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Table:
     """Named columns of one length. Each is computed when asked for, for the chosen rows alone.
@@ -48,6 +62,7 @@ class Table:
     notes: tuple[str, ...] = ()
     _unprinted: tuple[str, ...] = ()  # columns that a terminal has no room for
     _rows: Rows = None
+    _again: Callable[[], "Table"] | None = None  # makes it afresh from its summary
     _given: dict[str, Array] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -80,6 +95,7 @@ class Table:
     def __iter__(self) -> Iterator[str]:
         return iter(self._columns)
 
+    @_falls_back
     def __getitem__(self, key: Any) -> Any:
         if not isinstance(key, str):
             return self._take(self._positions(key))
@@ -96,11 +112,12 @@ class Table:
         """
         return np.asarray(self._at(HOST, name))
 
+    @_falls_back
     def head(self, rows: int = 5) -> "Table":
         """Return the first rows."""
         return self._take(self._positions(slice(rows)))
 
-    @falls_back
+    @_falls_back
     def sort(self, by: str | Sequence[str], descending: bool = False) -> "Table":
         """Return the table sorted by columns. Ties keep their order, and NaN comes last."""
         table = self
@@ -112,7 +129,7 @@ class Table:
             table = table._take(self._place.put(order))
         return table
 
-    @falls_back
+    @_falls_back
     def largest(self, by: str, rows: int) -> "Table":
         """Return `sort(by, descending=True).head(rows)` for a column of numbers, but sooner."""
         table, step = self, len(self) // (SAMPLE_FOR_EACH_ROW * max(rows, 1))
@@ -121,7 +138,7 @@ class Table:
             table = self[~(self._compute(by) < floor)]
         return table.sort(by, descending=True).head(rows)
 
-    @falls_back
+    @_falls_back
     def to_arrow(self) -> pa.Table:
         """Return a `pyarrow.Table`. A column that mixes types becomes text."""
         return pa.table({name: _to_arrow(self._compute(name)) for name in self._columns})
@@ -185,7 +202,7 @@ class Table:
             size = f"first {PRINTED_ROWS} of {size}"
         return list(zip(*shown.to_pydict().values(), strict=True)), [f"({size})", *self.notes]
 
-    @falls_back
+    @_falls_back
     def _at(self, place: Place, name: str) -> Array:
         values = self._compute(name)
         if isinstance(values, pa.Array):
@@ -193,14 +210,17 @@ class Table:
         return values if _holds_objects(values) else place.put(values)
 
     def _compute(self, name: str) -> Any:
-        """If the GPU is full, a long column is gathered on the host, some rows at a time."""
         if name not in self._columns:
             name = self.columns[find_names(name, self.columns, "column")[0]]
-        if not gpu_is_full() or len(self) <= CHUNK_ROWS:
-            return self._columns[name](self._rows)
-        parts = (chunk._compute(name) for chunk in self.chunks())
-        found = [part if isinstance(part, pa.Array) else to_host(part) for part in parts]
-        return (pa.concat_arrays if isinstance(found[0], pa.Array) else np.concatenate)(found)
+        return self._columns[name](self._rows)
+
+    @functools.cached_property
+    def _moved(self) -> "Table":
+        """Made while the GPU is full, and so on the host."""
+        if self._again is None or self._place == HOST:
+            return self
+        rows = None if self._rows is None else to_host(self._rows)
+        return replace(self._again(), _length=len(self), _rows=rows)
 
     def _positions(self, key: Any) -> Array:
         xp = self._place.xp
@@ -222,6 +242,11 @@ class Table:
     def _take(self, positions: Array) -> "Table":
         rows = positions if self._rows is None else self._place.xp.take(self._rows, positions)
         return replace(self, _length=rows.shape[0], _rows=rows)
+
+
+def remade_by(table: Table, again: Callable[[], Table]) -> Table:
+    """Return a table that knows how to make itself again, should its GPU run out of memory."""
+    return replace(table, _again=again)
 
 
 def stored(values: Any) -> Column:

@@ -54,7 +54,7 @@ def pytest_runtest_setup(item):
     on_cpu = item.config.getoption("--on-cpu")
     if item.get_closest_marker("large") and on_cpu:
         pytest.skip("it needs more memory than the stand-in for a GPU has")
-    if item.get_closest_marker("watched") and not on_cpu:
+    if "device" in item.fixturenames and not on_cpu:
         pytest.skip("only the stand-in for a GPU can watch its calls: use --on-cpu")
 
 
@@ -151,6 +151,15 @@ def block_rows(monkeypatch):
         monkeypatch.setattr(measuring, "FEWEST_TILE_ROWS", {"float": tile, "bit": tile})
 
     return shrink
+
+
+@pytest.fixture
+def device():
+    """Return what watches the calls to the stand-in for a GPU, once that has started."""
+    from cupy_on_cpu import runtime
+
+    backend.gpu()
+    return runtime
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from numpy.testing import assert_allclose
 
 import gpuctx as gx
@@ -51,3 +52,21 @@ def assert_same_moments(found, expected):
 def assert_same_summaries(found, expected):
     assert counts_of(found) == counts_of(expected)
     assert_same_moments(found, expected)
+
+
+def assert_same_json(found, expected, path="result"):
+    """Text, counts and order must be equal, and other numbers nearly so."""
+    if isinstance(expected, dict):
+        assert list(found) == list(expected), path
+        for key in expected:
+            assert_same_json(found[key], expected[key], f"{path}.{key}")
+    elif isinstance(expected, np.ndarray):
+        assert_allclose(found, expected, rtol=1e-12, err_msg=path)
+    elif isinstance(expected, list | tuple):
+        assert len(found) == len(expected), path
+        for at, pair in enumerate(zip(found, expected, strict=True)):
+            assert_same_json(*pair, f"{path}[{at}]")
+    elif isinstance(expected, float):
+        assert found == pytest.approx(expected, rel=1e-8, abs=1e-9, nan_ok=True), path
+    else:
+        assert found == expected, path

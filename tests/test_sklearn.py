@@ -78,3 +78,25 @@ def test_the_encoder_names_a_column_for_each_class():
         .fit_transform(frame[["size"]], np.arange(60) % 3)
     )
     assert encoded.columns.tolist() == ["size_0", "size_1", "size_2"]
+
+
+@pytest.mark.parametrize("outcomes", [2, 3])
+def test_arrays_on_a_device(xp, outcomes):
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(300, 4))
+    y = np.digitize(X[:, 1] + generator.normal(0, 0.3, 300), [0, 1][: outcomes - 1])
+    there, labels = xp.array(X), xp.array(y)
+    for estimator, methods in [
+        (EvidenceClassifier, ["predict", "predict_proba"]),
+        (EvidenceEncoder, ["transform"]),
+        (ReductSelector, ["transform"]),
+    ]:
+        ours, theirs = estimator(backend=xp.backend).fit(there, labels), estimator().fit(X, y)
+        for method in methods:
+            assert_allclose(xp.host(getattr(ours, method)(there)), getattr(theirs, method)(X))
+            with pytest.raises(ValueError, match="3 features"):
+                getattr(ours, method)(there[:, :3])
+    encoded = EvidenceEncoder().fit_transform(there, labels)
+    assert_allclose(xp.host(encoded), EvidenceEncoder().fit_transform(X, y))
+    model = EvidenceClassifier().fit(there, labels)
+    assert model.score(there, labels) == (model.predict(X) == y).mean()

@@ -16,7 +16,7 @@ from gpuctx.errors import InputError
 from gpuctx.fallback import falls_back
 from gpuctx.summaries.margins import Margins
 from gpuctx.summaries.partition import Partition, partition
-from gpuctx.table import Column, Rows, Table
+from gpuctx.table import Column, Rows, Table, remade_by
 
 
 @falls_back
@@ -50,7 +50,10 @@ def evidence(
     outcomes, tally = classes.events.find(outcome), classes.tally
     binary = binary_columns(tally.classes) if match == "extent" else {}
     sets = Sets.of(classes, extent_counts(tally, binary) if binary else tally.counts, outcomes)
-    return sets.table(class_columns(sets, binary), prior=prior, confidence=confidence)
+    table = sets.table(class_columns(sets, binary), prior=prior, confidence=confidence)
+    return remade_by(
+        table, lambda: evidence(classes, outcome, match=match, prior=prior, confidence=confidence)
+    )
 
 
 def class_columns(sets: Sets, only_ones: dict[int, int] | None = None) -> dict[str, Column]:
@@ -61,12 +64,8 @@ def class_columns(sets: Sets, only_ones: dict[int, int] | None = None) -> dict[s
         return xp.take(tally.first_rows, sets.owners(rows))
 
     def condition(rows: Rows) -> pa.Array:
-        keys = (
-            (tally.classes if only_ones else tally.keys)
-            .take(sets.owners(rows))
-            .at(HOST)
-            .with_levels
-        )
+        keys = tally.classes if only_ones else tally.keys  # the codes of the 1s need all levels
+        keys = keys.take(sets.owners(rows)).at(HOST).with_levels
         return conditions(
             keys, {at: keys.codes(at) == one for at, one in (only_ones or {}).items()}
         )

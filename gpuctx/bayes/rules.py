@@ -21,7 +21,7 @@ from gpuctx.context.matching import matched_levels
 from gpuctx.errors import InputError
 from gpuctx.fallback import falls_back
 from gpuctx.selection.preparation import prepare
-from gpuctx.summaries.partition import Partition
+from gpuctx.summaries.partition import Partition, partition
 from gpuctx.table import Rows, Table, objects, stored
 from gpuctx.text import label
 
@@ -101,7 +101,7 @@ class Rules:
         sets = Sets(self.classes, self.support, self.hits[:, None], [self.outcome], candidates)
 
         def first_row(rows: Rows) -> Array:
-            tally, margins = self.classes.tally, self.classes.margins
+            tally, margins = partition(self.classes).tally, self.classes.margins
             values = self._filled[sets.owners(rows)]
             columns, codes = margins.attributes[values.ravel()], margins.codes[values.ravel()]
             tests = value_tests(tally.classes, columns, codes).reshape(*values.shape, 3)

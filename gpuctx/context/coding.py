@@ -10,7 +10,8 @@ from gpuctx.context.columns import ArrayColumns, Coded, Columns
 from gpuctx.context.raw import PROBED_ROWS, has_many_values, levels_of_numbers
 from gpuctx.kernels import Kernels
 
-RAW_FROM_ROWS = 4 * PROBED_ROWS
+RAW_FROM_ROWS = 2**15
+RAW_FROM_SEEN_ONCE = PROBED_ROWS // 3  # below this, levels are few, and make far shorter keys
 
 
 def encoded(groups: Sequence[Columns], kernels: Kernels) -> list[Coded]:
@@ -36,9 +37,9 @@ def with_levels(coded: Sequence[Coded], kernels: Kernels, leave_many: bool = Fal
     if raw and leave_many and raw[0].matrix.shape[0] >= RAW_FROM_ROWS:
         step = raw[0].matrix.shape[0] // PROBED_ROWS
         probes = to_hosts(*(part.matrix[::step, :] for part in raw))
+        lines = (np.sort(probe.T[part.columns]) for part, probe in zip(raw, probes, strict=True))
         stay = [
-            np.array([has_many_values(line, len(line)) for line in np.sort(probe.T[part.columns])])
-            for part, probe in zip(raw, probes, strict=True)
+            np.array([has_many_values(one, RAW_FROM_SEEN_ONCE) for one in own]) for own in lines
         ]
     found = [part for part in coded if not part.is_raw]
     for part, stays in zip(raw, stay, strict=True):

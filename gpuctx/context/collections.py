@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.backend import HOST, is_array
+from gpuctx.backend import is_array, place_of
 from gpuctx.context.sources import Source, source_of
 from gpuctx.context.streaming import Stream
 from gpuctx.errors import InputError
@@ -24,9 +24,7 @@ class ChunkPart:
         (given,) = chunk
         if hasattr(given, "dask"):  # there is no cluster, so Dask's own scheduler computes it
             given = given.compute()
-        yield _joined(
-            *(HOST.put(one) if is_array(one) else one for one in given), names=self.extras
-        )
+        yield _joined(*given, names=self.extras)
 
 
 def _joined(table: Any, *extras: Any, names: Sequence[str]) -> Source:
@@ -76,7 +74,9 @@ def collection_source(
         if is_frame
         else [None if size != size else size for size in data.chunks[0]]
     )
-    stream = Stream([ChunkPart(length, extras) for length in lengths], stored, chunks=chunks)
+    on_gpu = is_array(data._meta) and place_of(data._meta).is_cuda
+    parts = [ChunkPart(length, extras) for length in lengths]
+    stream = Stream(parts, stored, chunks=chunks, on_gpu=on_gpu)
     return (
         replace(
             source.renamed(list(stored)), stream=stream, labels=extras[:1] * ("decision" in apart)

@@ -130,10 +130,11 @@ class Context:
         return "cuda" if self._rows.place.is_cuda else "cpu"
 
     @property
+    @falls_back
     def outcomes(self) -> tuple[Any, ...]:
         """The yes-or-no events of the decision: `True` if it is binary, or else its values."""
         if self._outcomes is None:
-            visits = replace(self._rows, attributes=()).visit(occurring_values)
+            visits = replace(rows_of(self), attributes=()).visit(occurring_values)
             joint = concatenate([visit.result for visit in visits if visit.result is not None])
             self._outcomes = Outcomes.of(joint.distinct()[0]).names
         return self._outcomes

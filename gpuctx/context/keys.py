@@ -14,6 +14,7 @@ from gpuctx.context.levels import Levels, unite
 from gpuctx.context.raw import levels_of_numbers
 from gpuctx.errors import InputError, listing
 from gpuctx.kernels import MAX_GROUPED_ROWS, WORD_BITS, Fields, Kernels, Moves, choose
+from gpuctx.kernels.threads import ordered_map
 
 
 @dataclass(frozen=True)
@@ -75,13 +76,17 @@ class Keys:
     def _numbering(self) -> tuple["Keys", dict[int, Array]]:
         """Return `numbered`, and the bits that each raw column's codes stand for."""
         place, kernels, levels = place_of(self.words), self.kernels, list(self.levels)
-        coded, bits = [], {}
-        for column in self.raw_columns:
+
+        def number(column: int) -> tuple[Coded, Array]:
             own = self.bits(int(self.layout.offsets[column]), int(self.layout.widths[column]))
             codes, first_rows = kernels.group(own[:, None])
-            bits[column] = place.xp.take(own, first_rows)
-            levels[column] = Levels(pa.nulls(first_rows.shape[0]))
-            coded.append(Coded.single(codes, levels[column], column))
+            unknown = Levels(pa.nulls(first_rows.shape[0]))
+            return Coded.single(codes, unknown, column), place.xp.take(own, first_rows)
+
+        coded, found = zip(*ordered_map(number, self.raw_columns, kernels.threads), strict=True)
+        bits = dict(zip(self.raw_columns, found, strict=True))
+        for column, part in zip(bits, coded, strict=True):
+            levels[column] = part.levels[0]
         layout = _layout_for(levels)
         others = np.setdiff1d(np.arange(len(levels)), list(bits))
         words = self._moved(others, [None] * len(others), layout.offsets[others], layout.words)

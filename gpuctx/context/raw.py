@@ -8,7 +8,6 @@ import pyarrow as pa
 from gpuctx.context.levels import LONGEST_RUN, Levels
 
 PROBED_ROWS = 2048
-ROWS_FOR_EACH_NEW_VALUE = 256
 
 
 @functools.cache
@@ -28,8 +27,8 @@ def is_one_run(numbers: np.ndarray) -> bool:
     return is_close and bool((numbers == np.floor(numbers)).all())
 
 
-def has_many_values(sample: np.ndarray, rows: int) -> bool:
-    """Whether a sorted sample, drawn from so many rows, shows a column to have many values.
+def has_many_values(sample: np.ndarray, most_seen_once: int) -> bool:
+    """Whether a sorted sample shows a column to have many values.
 
     It does if it has many itself, or if many are seen only once, since as many are then unseen.
     """
@@ -38,4 +37,4 @@ def has_many_values(sample: np.ndarray, rows: int) -> bool:
         return False
     steps = np.concatenate([[True], numbers[1:] != numbers[:-1], [True]])
     distinct, seen_once = np.count_nonzero(steps) - 1, np.count_nonzero(steps[1:] & steps[:-1])
-    return bool(distinct > LONGEST_RUN or seen_once * ROWS_FOR_EACH_NEW_VALUE > rows)
+    return bool(distinct > LONGEST_RUN or seen_once > most_seen_once)

@@ -1,6 +1,7 @@
 """Sorting a table's columns into attributes, decisions, weights and the rows' names."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -96,7 +97,9 @@ class Roles:
             group.place for group in ([source.matrix] if source.matrix else attributes or deciding)
         ]
         home = next((place for place in places if place != HOST), HOST)
-        size = length * sum(len(g.names) * (1 if g.is_bool else 8) for g in attributes)
+        size: float = length * sum(len(g.names) * (1 if g.is_bool else 8) for g in attributes)
+        if stream is not None and stream.on_gpu:  # so there is no transfer to repay
+            size = math.inf
         rows = Rows(
             attributes, deciding, next(iter(weighing), None), length, len(source.names),
             home, working_place(backend, home, size),

@@ -55,7 +55,8 @@ class Rows:
     @property
     def source(self) -> Place:
         """Where rows are encoded: on the host, unless they are to stay on a device."""
-        return self.place if self.home == self.place else HOST
+        stays = self.home == self.place or (self.stream is not None and self.stream.on_gpu)
+        return self.place if stays else HOST
 
     @property
     def width(self) -> int:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from gpuctx import cluster
+from gpuctx.backend import HOST
 from gpuctx.context.columns import ArrowColumn, Columns, CutColumns, names_of
 from gpuctx.context.intervals import in_intervals, uncut
 from gpuctx.context.rows import Rows
@@ -42,6 +43,7 @@ class Stream:
     chunks: Sequence[Any] = ()  # of a Dask collection, one for each part
     start: int = 0
     client: Any = None
+    on_gpu: bool = False  # whether the chunks are CuPy's
 
     @property
     def length(self) -> int:
@@ -76,6 +78,7 @@ class Stream:
                     weights=next(iter(weights), None),
                     length=source.length,
                     start=start,
+                    home=rows.source,
                     stream=None,
                 )
                 start += source.length
@@ -89,6 +92,8 @@ class Stream:
 
         def found(group: Columns) -> tuple[Columns, ...]:
             own = source.take([position[name] for name in group.names])
+            if self.conventions.missing:  # which only the host can apply
+                own = tuple(g if g.place == HOST else g.rows(0, g.length, HOST) for g in own)
             return tuple(replace(g, nominal=True) if uncut(group).nominal else g for g in own)
 
         given = [found(group) for groups in sections for group in groups]

@@ -15,7 +15,8 @@ from gpuctx.bayes.weighing import Sets
 from gpuctx.errors import InputError
 from gpuctx.fallback import falls_back
 from gpuctx.roughsets.discerning import classes_of
-from gpuctx.table import Column, Rows, Table
+from gpuctx.summaries.partition import Partition, partition
+from gpuctx.table import Column, Rows, Table, remade_by
 
 REGIONS = "negative", "boundary", "positive"
 ACTIONS = "reject", "defer", "accept"
@@ -55,7 +56,10 @@ def regions(
             f"beta ({beta:.4g}) must be below alpha ({alpha:.4g}); "
             f"{advice or 'accept from alpha up, and reject from beta down'}"
         )
-    classes = classes_of(context, attributes)
+    return _regions(classes_of(context, attributes), outcome, alpha, beta)
+
+
+def _regions(classes: Partition, outcome: Any, alpha: float, beta: float) -> Table:
     sets = Sets.of(classes, classes.tally.counts, classes.events.find(outcome))
 
     def named(names: Sequence[str]) -> Column:
@@ -67,7 +71,8 @@ def regions(
 
     note = f"Accept at a probability of {alpha:.4g} or more, and reject at {beta:.4g} or less."
     decided = {"region": named(REGIONS), "action": named(ACTIONS)}
-    return sets.table(class_columns(sets), decided, notes=[note])
+    table = sets.table(class_columns(sets), decided, notes=[note])
+    return remade_by(table, lambda: _regions(partition(classes), outcome, alpha, beta))
 
 
 def _thresholds(losses: Any) -> tuple[float, float]:

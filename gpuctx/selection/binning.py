@@ -13,7 +13,7 @@ import pyarrow as pa
 from gpuctx.context.columns import ArrayColumns, Columns, names_of, select_columns
 from gpuctx.context.intervals import in_intervals, kind_of
 from gpuctx.context.levels import FineBins, Levels, as_numbers
-from gpuctx.context.raw import PROBED_ROWS, ROWS_FOR_EACH_NEW_VALUE, has_many_values, is_one_run
+from gpuctx.context.raw import PROBED_ROWS, has_many_values, is_one_run
 from gpuctx.context.rows import Rows
 from gpuctx.errors import TooManyClassesError, listing
 from gpuctx.kernels.bins import as_written
@@ -24,6 +24,7 @@ from gpuctx.summaries.sampling import all_or_sample, room_for, sampled_numbers, 
 
 BINNED_ABOVE_ROWS = 2**15  # and the size of the sample
 FINE_BINS = 255  # with one more for missing numbers, a code is a byte
+ROWS_FOR_EACH_NEW_VALUE = 256  # with fewer, a column has many values
 SAMPLED_COLUMNS = 128  # at a time, of a table in memory
 
 
@@ -107,7 +108,7 @@ def _with_many_values(
         columns = select_columns(rows.attributes, [position[name] for name in some])
         samples, weights = sampled_numbers(replace(rows, attributes=columns), size)
         for name, sample in zip(some, samples, strict=True):
-            if has_many_values(ordered := np.sort(sample), size):
+            if has_many_values(ordered := np.sort(sample), size // ROWS_FOR_EACH_NEW_VALUE):
                 yield name, ordered, None if weights is None else weights[np.argsort(sample)]
 
 

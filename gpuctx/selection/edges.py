@@ -11,6 +11,7 @@ TAIL_RANKS = np.array([0, 1, 2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 112])  # fr
 TAIL_LENGTH = 16  # ranks, whose spread is the unit of what lies beyond
 BEYOND = np.array([0.1, 0.2, 0.4, 0.8, 1.6, 4, 16, 256])
 HEAP_SHARES = 3  # a number that fills so many shares gets a bin to itself
+HEAP_MARGIN = 0.001  # of the way down to the next number of the sample, which that bin reaches
 
 
 def fine_edges(numbers: np.ndarray, by_weight: np.ndarray, bins: int) -> np.ndarray:
@@ -37,7 +38,8 @@ def fine_edges(numbers: np.ndarray, by_weight: np.ndarray, bins: int) -> np.ndar
         ]
         edges = _near(np.unique(np.concatenate(points)), heaps)
         before = numbers[(np.searchsorted(numbers, heaps) - 1).clip(0)]
-        edges = np.concatenate([edges, roundest(before, heaps), heaps])
+        just_below = roundest(heaps - (heaps - before) * HEAP_MARGIN, heaps)
+        edges = np.concatenate([edges, just_below, heaps])
     if (numbers == np.floor(numbers)).all():
         edges = np.floor(edges)
     return np.unique(edges[np.isfinite(edges)] + 0.0)
@@ -54,7 +56,7 @@ def roundest(lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
     exponents, middles = np.floor(np.log10(highs - lows)), lows / 2 + highs / 2
     found = np.full(len(lows), np.nan)
     for unit in 1, 5, 10:  # times a power of ten, of which each range holds a multiple
-        multiples = np.round(middles / (unit * 10**exponents)) * unit
+        multiples = np.ceil(middles / (unit * 10**exponents) - 0.5) * unit  # a tie goes down
         # A negative power of ten is inexact, so divide by the positive one.
         numbers = np.where(exponents < 0, multiples / 10**-exponents, multiples * 10**exponents)
         found = np.where((lows <= numbers) & (numbers < highs), numbers, found)

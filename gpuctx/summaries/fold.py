@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -15,6 +15,7 @@ from gpuctx.backend import (
     is_out_of_gpu_memory,
     release_gpu_memory,
     requested_backend,
+    using_gpu,
 )
 from gpuctx.context.block import Block
 from gpuctx.context.rows import Rows
@@ -135,8 +136,9 @@ def _on_cluster(rows: Rows, reduction: Reduction[Summary]) -> Folded[Summary]:
     """Each worker folds a part, and the summaries merge as a tree that keeps their order."""
     import dask
 
-    bare = replace(rows, stream=None, place=HOST)
-    level = steps = rows.stream.tasks(functools.partial(_on_worker, bare, reduction))
+    bare, client = replace(rows, stream=None, place=HOST), rows.stream.client
+    ranks = {} if rows.backend == "cpu" else cluster.worker_ranks(client)
+    level = steps = rows.stream.tasks(functools.partial(_on_worker, bare, reduction, ranks))
     merge = dask.delayed(
         functools.partial(_merged_on_worker, reduction), name="gpuctx-merge", traverse=False
     )
@@ -144,17 +146,23 @@ def _on_cluster(rows: Rows, reduction: Reduction[Summary]) -> Folded[Summary]:
         level = [
             merge(*level[at : at + CLUSTER_FAN_IN]) for at in range(0, len(level), CLUSTER_FAN_IN)
         ]
-    found: Folded[Summary] = cluster.compute(rows.stream.client, level[0], steps, "Working")
+    found: Folded[Summary] = cluster.compute(client, level[0], steps, "Working")
     return found
 
 
-def _on_worker(rows: Rows, reduction: Reduction[Summary], stream: Any) -> Folded[Summary]:
-    wanted = requested_backend(rows.backend)
-    place = gpu() if wanted == "cuda" or (wanted == "auto" and not gpu_problem()) else HOST
-    summary, left_out = _persistently(
-        replace(rows, stream=stream, length=stream.length, place=place), reduction
-    )
-    return None if summary is None else reduction.moved(summary, HOST), left_out
+def _on_worker(
+    rows: Rows, reduction: Reduction[Summary], ranks: Mapping[str, int], stream: Any
+) -> Folded[Summary]:
+    """A machine's workers share out its GPUs, but a chunk that is on one is summarised there."""
+    wanted, number = requested_backend(rows.backend), cluster.own_rank(ranks)
+    if stream.on_gpu:
+        number = stream.chunks[0][0].device.id
+    with using_gpu(None if wanted == "cpu" else number):
+        place = gpu() if wanted == "cuda" or (wanted == "auto" and not gpu_problem()) else HOST
+        summary, left_out = _persistently(
+            replace(rows, stream=stream, length=stream.length, place=place), reduction
+        )
+        return None if summary is None else reduction.moved(summary, HOST), left_out
 
 
 def _merged_on_worker(reduction: Reduction[Summary], *parts: Folded[Summary]) -> Folded[Summary]:

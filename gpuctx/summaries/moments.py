@@ -39,10 +39,12 @@ class Moments:
     def count(self) -> int:
         return self.comoments.count
 
+    @falls_back
     def __add__(self, other: "Moments") -> "Moments":
         if not isinstance(other, Moments):
             return NotImplemented
-        own, later = self.comoments, other.comoments.at(place_of(self.comoments.matrix))
+        own = moments(self).comoments
+        later = other.comoments.at(place_of(own.matrix))
         levels = {
             name: spelled_like(found, own.levels.get(name)) for name, found in later.levels.items()
         }

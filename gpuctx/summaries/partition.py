@@ -68,6 +68,7 @@ class Partition:
         return self.events.names
 
     @property
+    @falls_back
     def first_rows(self) -> Array:
         """The number in the input of each class's first row."""
         return self._exported(self.tally.first_rows)
@@ -79,14 +80,17 @@ class Partition:
         return names.take(np.searchsorted(rows, to_host(first_rows)))
 
     @property
+    @falls_back
     def sizes(self) -> Array:
         """The number of objects in each class."""
-        return self._exported(row_sums(self.tally.counts))
+        return self._exported(row_sums(self._here.tally.counts))
 
     @property
+    @falls_back
     def counts(self) -> Array:
         """The number of objects in each class (row) that have each outcome (column)."""
-        return self._exported(self.hits(self.tally.counts, range(len(self.outcomes))))
+        counts = self._here.tally.counts
+        return self._exported(self.hits(counts, range(len(self.outcomes))))
 
     @property
     def place(self) -> Place:
@@ -140,11 +144,11 @@ class Partition:
     @falls_back
     def select(self, attributes: str | Sequence[str] | None) -> "Partition":
         """Return the coarser partition by some of the attributes. None keeps them all."""
-        whole = replace(self) if gpu_is_full() else self  # which moves it to the host
         if attributes is None:
-            return whole
-        keys = whole.tally.keys.project(find_names(attributes, self.attributes, "attribute"))
-        return replace(self, tally=regrouped(replace(whole.tally, keys=keys)))
+            return self._here
+        tally = self._here.tally
+        keys = tally.keys.project(find_names(attributes, self.attributes, "attribute"))
+        return replace(self, tally=regrouped(replace(tally, keys=keys)))
 
     def cut(self, cuts: Mapping[str, Sequence[float]]) -> "Partition":
         """Return the coarser partition in which some attributes are cut into intervals."""
@@ -173,6 +177,7 @@ class Partition:
             named = rows, pa.concat_arrays([self.named[1], other.named[1]])
         return Partition(tally, rows_read, left_out, self.home, named)
 
+    @falls_back
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a Parquet file, whole or not at all, that `load` reads back."""
         names = self.named and self.names_of(self.tally.first_rows)
@@ -183,6 +188,11 @@ class Partition:
         return (
             f"<Partition: {objects} in {classes}, by {plural(len(self.attributes), 'attribute')}>"
         )
+
+    @property
+    def _here(self) -> "Partition":
+        """This partition or, if the GPU is full, a copy on the host."""
+        return replace(self) if gpu_is_full() else self
 
     def _exported(self, array: Array) -> Array:
         """Return an array at home, as a copy: changing it must not change the partition."""

@@ -14,7 +14,7 @@
 #include <string>
 
 extern "C" {
-Machine machine = {1, 0, 0, nullptr};
+Machine machine;
 }
 
 namespace {
@@ -22,6 +22,7 @@ namespace {
 enum Status { SUCCESS = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INITIALIZATION_ERROR = 3 };
 enum Direction { TO_DEVICE = 1, TO_HOST = 2 };
 
+const int DEVICES = 2;
 const int VERSION = 13000;
 const size_t ALIGNMENT = 512;
 const int PINNED = -1;  // in the place of a device
@@ -83,7 +84,7 @@ extern "C" {
 // Devices
 
 int on_cpu_cudaGetDevice(int* device) { return give(device, current_device); }
-int on_cpu_cudaGetDeviceCount(int* count) { return give(count, int(machine.devices)); }
+int on_cpu_cudaGetDeviceCount(int* count) { return give(count, DEVICES); }
 int on_cpu_cudaRuntimeGetVersion(int* version) { return give(version, VERSION); }
 int on_cpu_cudaDriverGetVersion(int* version) { return give(version, VERSION); }
 int on_cpu_getLocalRuntimeVersion(int* version) { return give(version, VERSION); }
@@ -91,7 +92,7 @@ int on_cpu_cuCtxGetCurrent(int64_t* context) { return give<int64_t>(context, 1);
 int on_cpu_cudaGetLastError() { return SUCCESS; }
 
 int on_cpu_cudaSetDevice(int device) {
-  return device < machine.devices ? give(&current_device, device) : INVALID_VALUE;
+  return device < DEVICES ? give(&current_device, device) : INVALID_VALUE;
 }
 
 int on_cpu_cudaDeviceGetAttribute(int* value, int attribute, int) {

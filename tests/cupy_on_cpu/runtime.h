@@ -15,7 +15,6 @@ struct Kernel {
 };
 
 struct Machine {
-  int64_t devices;
   int64_t memory;  // bytes, of each device
   int64_t pinned;  // bytes of host memory that are pinned now
   void (*observer)(const char* kind, const char* name, int64_t size, int64_t stream, int device);

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from cupy_on_cpu import building
 
-MEMORY = 3 * 2**30  # of each device. It is host memory, and each test process has its own
+MEMORY = 3 * 2**30  # of each of two devices. It is host memory, and each test process has its own
 OBSERVER = ctypes.CFUNCTYPE(
     None, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64, ctypes.c_int
 )
@@ -20,10 +20,9 @@ _stubs = []  # which must outlive their use
 
 
 class Machine(ctypes.Structure):
-    """As in runtime.h. A test may change the first two."""
+    """As in runtime.h."""
 
     _fields_ = [
-        ("devices", ctypes.c_int64),
         ("memory", ctypes.c_int64),
         ("pinned", ctypes.c_int64),
         ("observer", OBSERVER),

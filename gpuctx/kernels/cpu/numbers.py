@@ -74,9 +74,15 @@ def raw_step(part: Fields) -> Callable[[int, Array], None]:
 def _pack_raw(
     flat: Array, bits: Array, every_bit: int, row_step: int, plan: Array, top: int, words: Array
 ) -> None:
-    for i in range(len(words)):
+    (rows, width), packed = words.shape, words.reshape(-1)
+    for first in range(0, rows, STRIP_ROWS):
         for f in range(len(plan)):
-            cell = np.uint64((top + i) * row_step + plan[f, 0])
-            code = np.uint64(bits[cell]) if flat[cell] == flat[cell] else np.uint64(every_bit)
-            code = np.uint64(0) if flat[cell] == 0 else code
-            words[i, np.uint64(plan[f, 1])] |= code << np.uint64(plan[f, 2])
+            cell, word = (top + first) * row_step + plan[f, 0], first * width + plan[f, 1]
+            shift = np.uint64(plan[f, 2])
+            for i in range(min(STRIP_ROWS, rows - first)):
+                at = np.uint64(cell + i * row_step)
+                value, code = flat[at], np.uint64(bits[at])
+                code = code * np.uint64(value != 0) | np.uint64(every_bit) * np.uint64(
+                    value != value
+                )
+                packed[np.uint64(word + i * width)] |= code << shift
