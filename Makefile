@@ -3,11 +3,14 @@ PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?=
 ARGS ?=
+GPU_PYTHON ?= 3.12
+STEPS ?=
+RESULTS ?= gpu-results
 
 comma := ,
 EXTRA_STAMPS := $(addprefix $(VENV)/.has-,$(subst $(comma), ,$(EXTRAS)))
 
-.PHONY: demo test lint bench gpu-check
+.PHONY: demo test lint bench gpu-wheels gpu-check
 
 demo: $(VENV)/.installed $(EXTRA_STAMPS)
 	$(VENV)/bin/gpuctx analyze examples/titanic.csv --decision survived --weights people --html report.html
@@ -24,15 +27,13 @@ bench: $(VENV)/.has-bench $(EXTRA_STAMPS) .venv-skrough/.installed
 	$(VENV)/bin/python -m pip install --quiet --no-deps pysubgroup==0.9.0  # it pins NumPy 1
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(VENV)/bin/python -m bench $(ARGS)
 
-# All that needs a GPU. Give EXTRAS=cuda12 or cuda13; compute-sanitizer comes with the CUDA toolkit.
-SANITIZED := $(VENV)/bin/python -m pytest -q --gpu -m gpu tests/test_kernels.py
+# Fetches the small packages that gpu-check may lack, for that machine's version of Python.
+gpu-wheels:
+	$(PYTHON) -m bench.gpu_check wheels $(GPU_PYTHON)
+
+# All that needs a GPU, in a Python that has CuPy, PyTorch and the large scientific packages.
 gpu-check:
-	$(MAKE) test ARGS=--gpu
-	compute-sanitizer --tool memcheck --error-exitcode 1 $(SANITIZED)
-	compute-sanitizer --tool racecheck --error-exitcode 1 $(SANITIZED)
-	$(VENV)/bin/python -m pip install --quiet torch
-	$(MAKE) bench ARGS='gpu large --write'
-	$(VENV)/bin/gpuctx bench --rows 40000 --rows 400000 --rows 4000000 --rows 40000000
+	$(PYTHON) -m bench.gpu_check check $(STEPS) --results $(RESULTS) $(ARGS)
 
 # A peer whose requirements conflict with the others'.
 .venv-skrough/.installed:

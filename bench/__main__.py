@@ -12,7 +12,17 @@ from gpuctx import backend
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # scikit-learn takes tensors only with this
 
-LIBRARIES = "numpy", "numba", "pyarrow", "polars", "duckdb", "scikit-learn", "pandas", "pysubgroup"
+LIBRARIES = (
+    "numpy",
+    "numba",
+    "pyarrow",
+    "polars",
+    "duckdb",
+    "scikit-learn",
+    "pandas",
+    "pysubgroup",
+    "lightgbm",
+)
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 
 
@@ -38,18 +48,19 @@ def compared(names: list[str]) -> Iterator[str]:
 def main(arguments: list[str]) -> None:
     groups = {"cpu": list(cpu.ROWS), "gpu": list(gpu.ROWS)}
     names = [a for a in arguments if a != "--write"]
-    known = [*groups, *cpu.ROWS, *gpu.ROWS, *alone.TABLES]
+    tables = alone.TABLES | gpu.TABLES
+    known = [*groups, *cpu.ROWS, *gpu.ROWS, *tables]
     if unknown := set(names) - set(known):
         sys.exit(f"unknown rows {sorted(unknown)}; choose from {', '.join(known)}")
-    if (problem := backend.gpu_problem()) and set(names) & {"gpu", *gpu.ROWS}:
+    if (problem := backend.gpu_problem()) and set(names) & {"gpu", *gpu.ROWS, *gpu.TABLES}:
         sys.exit(f"the G rows need a GPU, but {problem}")
-    names = names or ["cpu", *["gpu"] * (not problem), *alone.TABLES]
-    if singles := [name for name in names if name not in {*groups, *alone.TABLES}]:
+    names = names or ["cpu", *alone.TABLES, *([] if problem else ["gpu", *gpu.TABLES])]
+    if singles := [name for name in names if name not in {*groups, *tables}]:
         for line in compared(singles):
             print(line, flush=True)
     for name in (name for name in names if name not in singles):
         lines = []
-        for line in compared(groups[name]) if name in groups else alone.TABLES[name]():
+        for line in compared(groups[name]) if name in groups else tables[name]():
             print(line, flush=True)
             lines.append(line)
         if "--write" in arguments:  # a whole table takes the place of the one between its marks

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 import gpuctx as gx
-from bench import files, ours
+from bench import files, ours, real
 from bench.harness import Case, one_read, same_evidence, same_variances
 from gpuctx.benchmark import random_table
 
@@ -237,6 +237,7 @@ def whole_process() -> Iterator[Case]:
 
 
 ROWS = {
+    **real.ROWS,
     "C1": counting,
     **files.ROWS,
     "C5": binary_pca,

@@ -3,6 +3,7 @@
 Each piece of work returns a call that fetches its results, so that they can be compared.
 """
 
+import importlib.util
 import json
 import os
 import subprocess
@@ -65,6 +66,8 @@ WORK = dict(zip(BUDGETS, (_evidence, _rules, _reduct, _classifier, _analyze), st
 
 def table() -> Iterator[str]:
     """The stand-in must be there before CuPy is imported, so this takes a process of its own."""
+    if not importlib.util.find_spec("cupy"):
+        sys.exit("counting launches needs the extra cuda-check")
     tests = str(Path(__file__).parents[1] / "tests")
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([tests, *sys.path])}
     command = [sys.executable, "-m", "cupy_on_cpu", __spec__.name]

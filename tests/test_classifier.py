@@ -2,7 +2,6 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from hypothesis import given
 from numpy.testing import assert_allclose
@@ -61,7 +60,11 @@ def test_new_rows_are_matched_by_name_and_value():
     fitted = pickle.loads(pickle.dumps(gx.classifier(gx.Context(data, decision))))
     expected, frame = fitted.predict_proba(data), pd.DataFrame(data)
     shuffled = frame[frame.columns[::-1]].assign(extra=[[1]] * 3000, a=frame["a"] == 1)
-    for new in shuffled, shuffled.astype({"colour": "category", "b": float}), pl.DataFrame(data):
+    for new in (
+        shuffled,
+        shuffled.astype({"colour": "category", "b": float}),
+        pytest.importorskip("polars").DataFrame(data),
+    ):
         assert_allclose(fitted.predict_proba(new), expected)
     assert_allclose(fitted.predict_proba(frame.to_numpy()[:3]), expected[:3])
     unseen = {**{name: [7] for name in data}, "colour": ["pink"], "x": [None]}

@@ -6,15 +6,15 @@ import socket
 import subprocess
 import sys
 
-import dask.array as da
-import dask.dataframe as dd
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
 from tables import assert_same_moments, assert_same_summaries, counts_of, mixed_frame
 
 import gpuctx as gx
 from gpuctx import cluster
+
+distributed, da, dd = map(pytest.importorskip, ["distributed", "dask.array", "dask.dataframe"])
+Client, LocalCluster = distributed.Client, distributed.LocalCluster
 
 
 @pytest.fixture(scope="module")

@@ -1,10 +1,14 @@
 """The Python in the manual and the examples runs."""
 
+import doctest
+import importlib
 import re
 import runpy
 from pathlib import Path
 
 import pytest
+
+import gpuctx as gx
 
 ROOT = Path(__file__).parents[1]
 SNIPPETS = [
@@ -35,6 +39,19 @@ def test_examples(name, expected, capsys, monkeypatch):
     monkeypatch.setattr("sys.argv", [name, "20000"])
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
     assert expected in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "module",
+    [
+        ".".join(path.relative_to(ROOT).with_suffix("").parts)
+        for path in sorted((ROOT / "gpuctx").rglob("*.py"))
+        if ">>> " in path.read_text("utf-8")
+    ],
+)
+def test_docstrings(module):
+    failed, attempted = doctest.testmod(importlib.import_module(module), extraglobs={"gx": gx})
+    assert attempted and not failed
 
 
 def test_links_lead_somewhere():

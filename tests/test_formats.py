@@ -9,10 +9,8 @@ import json
 import sys
 import warnings
 
-import duckdb
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.feather
 import pytest
@@ -143,6 +141,7 @@ FRAME = pd.DataFrame(
 
 @pytest.mark.parametrize("suffix", [".xlsx", ".ods"])
 def test_sheets(tmp_path, suffix):
+    pytest.importorskip("openpyxl" if suffix == ".xlsx" else "odf")
     with pd.ExcelWriter(path := tmp_path / f"book{suffix}") as book:
         pd.DataFrame().to_excel(book, sheet_name="Empty")
         pd.DataFrame({"Sales": []}).to_excel(book, sheet_name="Data", index=False)
@@ -165,6 +164,7 @@ def binary_files():
     FRAME.to_parquet(files["t.parquet"])
     FRAME.to_feather(files["t.arrow"], compression="uncompressed")
     np.save(files["t.npy"], np.eye(3))
+    pytest.importorskip("openpyxl")
     FRAME.to_excel(files["t.xlsx"])
     return {name: file.getvalue() for name, file in files.items()}
 
@@ -237,7 +237,7 @@ def test_npy_and_arrow_streams(tmp_path, monkeypatch):
     np.save(tmp_path / "pickled.npy", matrix.astype(object))
     with pytest.raises(gx.InputError, match="pickled objects"):
         gx.read(tmp_path / "pickled.npy")
-    stream = pl.DataFrame(FRAME).write_ipc_stream(None).getvalue()
+    stream = pytest.importorskip("polars").DataFrame(FRAME).write_ipc_stream(None).getvalue()
     for content, options in (stream, {"format": "arrow"}), (FRAME.to_csv().encode(), {}):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
         assert rows_in(gx.read("-", "sold", **options)) == rows_in(gx.Context(FRAME, "sold"))
@@ -340,6 +340,7 @@ def test_mushrooms_give_the_same_evidence_from_everywhere(shared, tmp_path):
     frame = pd.read_csv(path := shared("tables/mushrooms.csv"))
     frame.to_parquet(tmp_path / "m.parquet")
     frame.to_feather(tmp_path / "m.feather")
+    pl, duckdb, _ = map(pytest.importorskip, ["polars", "duckdb", "openpyxl"])
     frame.to_excel(tmp_path / "m.xlsx", index=False)
     frames = [
         frame,

@@ -3,7 +3,6 @@ import gzip
 import re
 
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -142,6 +141,7 @@ def test_types(saved, cells, options, expected):
     path = saved("x,d\n" + "".join(f"{cell},1\n" for cell in cells))
     assert [value for value, _, _ in values(gx.read(path, "d", **options))] == expected
     text = pd.read_csv(path, dtype=str, keep_default_na=False)
+    pl = pytest.importorskip("polars")
     for frame in text, text.astype(object), pl.DataFrame(text), pa.table(text):
         assert [value for value, _, _ in values(gx.Context(frame, "d", **options))] == expected
 
