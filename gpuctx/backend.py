@@ -30,6 +30,8 @@ DLPACK_CUDA = 2, 13  # kDLCUDA and kDLCUDAManaged
 GPU_PAYS_FROM = 2**29
 STARTING_CUDA_PAYS_FROM = 2**34
 
+QUEUED_BYTES = 2**21  # of an array that `to_hosts` pins memory for, which CuPy keeps for next time
+
 # A container's CPU time and the period that it is for, under cgroups 2 and 1.
 CPU_QUOTAS = (
     ["/sys/fs/cgroup/cpu.max"],
@@ -63,6 +65,15 @@ class Place:
 
     def zeros(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
         return self.xp.zeros(shape, dtype=dtype, device=self.device)
+
+    @property
+    def shares_stream(self) -> bool:
+        """Whether other threads can take on this one's stream: not CUDA's per-thread default."""
+        if not self.is_cuda:
+            return True
+        import cupy
+
+        return bool(cupy.cuda.get_current_stream().ptr != cupy.cuda.Stream.ptds.ptr)
 
     def binding(self) -> Callable[[], contextlib.AbstractContextManager[Any]]:
         """Return a way for another thread to take on this one's CUDA device and stream."""
@@ -146,13 +157,25 @@ def to_host(array: Array) -> np.ndarray:
 
 
 def to_hosts(*arrays: Array) -> list[np.ndarray]:
-    """Do as `to_host` does for each, and wait only for the last of the copies from one GPU."""
-    on_gpu = [at for at, a in enumerate(arrays) if array_api_compat.is_cupy_array(a) and a.size]
-    queued = {at for at in on_gpu[:-1] if arrays[at].device == arrays[on_gpu[-1]].device}
-    return [
-        array.get(order="A", blocking=False) if at in queued else to_host(array)
-        for at, array in enumerate(arrays)
-    ]
+    """Do as `to_host` does for each, but wait only once for the small ones of one GPU.
+
+    A copy can be queued only into pinned memory. One into any other waits by itself.
+    """
+    small = [a for a in arrays if array_api_compat.is_cupy_array(a) and a.nbytes <= QUEUED_BYTES]
+    if len(small) < 2 or any(array.device != small[0].device for array in small):
+        return list(map(to_host, arrays))
+    import cupy
+    import cupyx
+
+    pinned = {}
+    with small[0].device:
+        for array in small:
+            order = "F" if array.flags.f_contiguous else "C"
+            pinned[id(array)] = cupyx.empty_pinned(array.shape, array.dtype, order)
+            if array.size:
+                array.get(out=pinned[id(array)], blocking=False)
+        cupy.cuda.get_current_stream().synchronize()
+    return [np.array(pinned[id(a)]) if id(a) in pinned else to_host(a) for a in arrays]
 
 
 def plain_bools(array: Array) -> Array:

@@ -5,6 +5,8 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -94,6 +96,66 @@ def test_counts_are_exact():
     facts = {column.name: (column.values, column.missing) for column in analysis.columns}
     assert facts["price"] == (None, counted["n"][counted["price"].isna()].sum())
     assert facts["grade"] == (40, 0)
+
+
+@pytest.mark.parametrize("threshold", [0.1, 0.6, 0.7, 0.9])  # whose float32s lie above and below
+@pytest.mark.parametrize("table", [dict, pa.table])
+def test_float32_is_counted_as_it_is_written(table, threshold):
+    x = np.random.default_rng(0).random(ROWS, np.float32)
+    x[:9] = threshold
+    above = x > np.float32(threshold)
+    analysis = gx.analyze(gx.Context(table({"x": x}), above))
+    assert analysis.cuts == {"x": (threshold,)} and analysis.dependency == 1
+    assert analysis.attribute_evidence["support"].tolist() == [(~above).sum(), above.sum()]
+
+
+@pytest.mark.parametrize(("low", "high"), [(900, 1100), (5, 16), (1, 5)])
+def test_a_running_total_is_no_id(low, high):
+    rows, total = np.arange(ROWS), np.random.default_rng(0).integers(low, high, ROWS).cumsum()
+    with_gaps = 10 * np.flatnonzero(np.random.default_rng(0).random(2 * ROWS) < 0.8)[:ROWS]
+    analysis = gx.analyze(gx.Context({"total": total, "row": with_gaps}, rows > 70_000))
+    assert (analysis.ids, analysis.selected) == (("row",), ("total",))
+
+
+def test_heavy_rows_are_not_missed():
+    x = np.arange(1.0, 10**6 + 1)
+    cut = gx.discretize(gx.Context({"x": x}, weights=(1e9 / x**1.5).astype(int) + 1), "quantile")
+    assert cut.cuts == {"x": (1, 3, 14)}
+    x, weights = np.random.default_rng(0).normal(size=10**6), np.ones(10**6, int)
+    weights[:20] = 10**6
+    cuts = gx.discretize(gx.Context({"x": x}, weights=weights), "quantile").cuts["x"]
+    shares = np.bincount(np.searchsorted(cuts, x), weights) / weights.sum()
+    assert shares == pytest.approx([0.2] * 5, abs=0.05)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_scan_bins_the_same_columns(tmp_path, seed):
+    generator = np.random.default_rng(seed)
+    x = np.where(generator.random(100_000) < 0.005, generator.random(100_000), np.nan)
+    pq.write_table(pa.table({"x": x}), path := tmp_path / "sparse.parquet")
+    read, scanned = (gx.discretize(opened(path), "quantile") for opened in (gx.read, gx.scan))
+    assert (read.cuts, read.notes) == (scanned.cuts, scanned.notes)
+
+
+def test_a_scan_keeps_its_keys_short(tmp_path):
+    cells = np.random.default_rng(0).integers(0, 60_000, (4, 100_000))
+    pq.write_table(pa.table(list(cells), list("abcd")), path := tmp_path / "codes.parquet")
+    assert gx.partition(gx.scan(path)).tally.keys.layout.words == 1
+
+
+@pytest.mark.parametrize("spread", [1500, 5000, 10**6])
+def test_integers_that_float64_cannot_tell_apart(spread):
+    x = 2**62 + np.random.default_rng(0).integers(0, spread, ROWS)
+    above = x.astype(float) > float(2**62 + spread // 2)
+    assert (gx.classifier(gx.Context({"x": x}, above)).predict({"x": x}) == above).mean() > 0.99
+    assert len(gx.analyze(gx.Context({"above": above}, x)).outcomes) > 1
+
+
+@pytest.mark.parametrize("scale", [1e-310, 1e-30, 1e300])
+def test_numbers_of_any_size(scale):
+    x = np.random.default_rng(0).random(ROWS) * scale
+    (cut,) = gx.discretize({"x": x}, "quantile", intervals=2).cuts["x"]
+    assert (x <= cut).mean() == pytest.approx(0.5, abs=0.005)
 
 
 def test_the_classes_of_an_analysis_are_those_of_the_numbers_themselves():
@@ -241,7 +303,7 @@ def test_raw_numbers_give_the_same_classes(xp, monkeypatch, block_rows, tmp_path
     expected = gx.partition(gx.Context(columns, decision, backend="cpu"))
     monkeypatch.setattr(coding, "RAW_FROM_ROWS", 1)
     monkeypatch.setattr(coding, "PROBED_ROWS", 1024)
-    monkeypatch.setattr(coding, "RAW_FROM_SEEN_ONCE", 100)
+    monkeypatch.setattr(coding, "SHARE_SEEN_ONCE", 0.5)
     block_rows(length)
     found = gx.partition(xp.context(columns, decision))
     assert bool(found.tally.keys.raw_columns) == (length == 5000)

@@ -56,6 +56,12 @@ def test_workers_read_their_own_files(client, tmp_path, monkeypatch, suffix):
     assert_same_summaries(gx.scan(tmp_path, "fate", weights="n", client=client), expected)
 
 
+def test_a_collection_with_empty_parts():
+    frame = mixed_frame()[["x", "n"]].assign(row=range(400))
+    lazy = dd.from_pandas(frame, 4)
+    assert_same_summaries(lazy[lazy["row"] > 250], frame[251:])
+
+
 @pytest.mark.parametrize("remote", [False, True])
 def test_collections(client, remote):
     frame, client = mixed_frame().drop(columns="day"), client if remote else None

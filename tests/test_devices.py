@@ -5,6 +5,7 @@ import io
 import itertools
 import json
 import multiprocessing
+import threading
 import time
 
 import numpy as np
@@ -15,6 +16,7 @@ import gpuctx as gx
 from bench import tables
 from gpuctx import backend, progress
 from gpuctx.benchmark import random_table
+from gpuctx.context.context import rows_of
 from gpuctx.summaries import placing
 
 
@@ -30,6 +32,29 @@ def test_the_cpu_reads_device_data_on_the_callers_stream(device, on_device):
         with device.observed() as calls:
             assert len(gx.partition(gx.Context(*given, backend="cpu"))) == 10
     assert {call.stream for call in calls.of("to host")} == {stream.ptr}
+
+
+@pytest.mark.gpu
+def test_a_stream_that_is_each_threads_own_is_used_from_one_thread():
+    import cupy
+
+    matrix, decision = random_table(2_000_000, 64, 10)
+    with cupy.cuda.Stream.ptds:
+        rows = rows_of(gx.Context(cupy.asarray(matrix), decision, backend="cpu"))
+        threads = {visit.result for visit in rows.visit(lambda _: threading.get_ident())}
+    assert threads == {threading.get_ident()}
+
+
+@pytest.mark.gpu
+def test_only_a_copy_into_pinned_memory_spares_a_wait(device):
+    arrays = [backend.gpu().put(np.arange(24).reshape(4, 6)) for _ in range(2)]
+    arrays += [arrays[0].T, arrays[0][:, ::2], arrays[0][:0], arrays[0][1, 1]]
+    with device.observed() as apart:
+        expected = [array.get(blocking=False) for array in arrays]
+    with device.observed() as together:
+        found = backend.to_hosts(*arrays)
+    assert_same_json(found, expected)
+    assert (apart.waits, together.waits) == (5, 1)
 
 
 @contextlib.contextmanager

@@ -25,6 +25,7 @@ class Block:
     kernels: Kernels
     source: Place
     place: Place
+    may_be_raw: bool = False  # its numbers, in keys that are quicker to make, but longer
 
     @property
     def is_empty(self) -> bool:

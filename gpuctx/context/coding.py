@@ -7,11 +7,11 @@ import numpy as np
 
 from gpuctx.backend import to_host, to_hosts
 from gpuctx.context.columns import ArrayColumns, Coded, Columns
-from gpuctx.context.raw import PROBED_ROWS, has_many_values, levels_of_numbers
+from gpuctx.context.raw import PROBED_ROWS, distinct_and_seen_once, levels_of_numbers
 from gpuctx.kernels import Kernels
 
 RAW_FROM_ROWS = 2**15
-RAW_FROM_SEEN_ONCE = PROBED_ROWS // 3  # below this, levels are few, and make far shorter keys
+SHARE_SEEN_ONCE = 0.95  # of a few rows' values. With fewer values, codes make far shorter keys
 
 
 def encoded(groups: Sequence[Columns], kernels: Kernels) -> list[Coded]:
@@ -38,15 +38,19 @@ def with_levels(coded: Sequence[Coded], kernels: Kernels, leave_many: bool = Fal
         step = raw[0].matrix.shape[0] // PROBED_ROWS
         probes = to_hosts(*(part.matrix[::step, :] for part in raw))
         lines = (np.sort(probe.T[part.columns]) for part, probe in zip(raw, probes, strict=True))
-        stay = [
-            np.array([has_many_values(one, RAW_FROM_SEEN_ONCE) for one in own]) for own in lines
-        ]
+        stay = [np.array([_hardly_repeat(line) for line in own]) for own in lines]
     found = [part for part in coded if not part.is_raw]
     for part, stays in zip(raw, stay, strict=True):
         if stays.any():
             found.append(part.select(np.flatnonzero(stays)))
         found += [_factorized(part, at, kernels) for at in np.flatnonzero(~stays).tolist()]
     return found
+
+
+def _hardly_repeat(numbers: np.ndarray) -> bool:
+    """Whether some sorted numbers nearly all differ, but for a few that are common."""
+    distinct, seen_once = distinct_and_seen_once(numbers[numbers == numbers])
+    return seen_once >= max(SHARE_SEEN_ONCE * distinct, len(numbers) / 16)
 
 
 def _factorized(raw: Coded, index: int, kernels: Kernels) -> Coded:

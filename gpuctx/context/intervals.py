@@ -67,7 +67,8 @@ def cut_keys(keys: Keys, cuts: Mapping[str, Sequence[float]]) -> Keys:
 def intervals_of(levels: Levels, intervals: Levels) -> np.ndarray:
     """Return the code of the interval that each level falls in."""
     numbers, cuts = levels.numbers(np.arange(len(levels))), intervals.edges
-    edges = edges_of(cuts, np.dtype(np.float32 if levels.kind == pa.float32() else np.float64))
+    # The ends of bins are float64, whatever the column's type.
+    edges = edges_of(cuts, np.dtype("f4" if levels.values.type == pa.float32() else "f8"))
     return np.where(np.isnan(numbers), len(cuts) + 1, np.searchsorted(edges, numbers))
 
 

@@ -103,7 +103,9 @@ class Rows:
 
         The next pieces of a stream are read while the threads work on those before.
         """
-        kernels, bound = kernels or self.kernels(), self._gpu().binding()
+        kernels, bound = kernels or self.kernels(), (gpu := self._gpu()).binding()
+        if not gpu.shares_stream:
+            kernels = replace(kernels, threads=1)
 
         def run(span: tuple[Rows, int, int]) -> Visit[Result]:
             rows, start, stop = span
@@ -150,6 +152,6 @@ class Rows:
         rows = min(kernels.block_rows, max(FEWEST_BLOCK_ROWS, kernels.block_bits // bits))
         work = self.length * (bits + CELLS_FOR_EACH_ROW) // kernels.thread_bits
         threads = min(kernels.threads, work, self.length // FEWEST_BLOCK_ROWS)
-        blocks = -(-self.length // rows)
+        blocks = max(1, -(-self.length // rows))
         blocks += -blocks % max(1, threads)
         return [self.length * index // blocks for index in range(blocks + 1)]

@@ -12,19 +12,28 @@ import pyarrow as pa
 
 from gpuctx.context.columns import ArrayColumns, Columns, names_of, select_columns
 from gpuctx.context.intervals import in_intervals, kind_of
-from gpuctx.context.levels import FineBins, Levels, as_numbers
-from gpuctx.context.raw import PROBED_ROWS, has_many_values, is_one_run
+from gpuctx.context.levels import LONGEST_RUN, FineBins, Levels, as_numbers
+from gpuctx.context.raw import distinct_and_seen_once
 from gpuctx.context.rows import Rows
 from gpuctx.errors import TooManyClassesError, listing
 from gpuctx.kernels.bins import as_written
 from gpuctx.selection.edges import fine_edges
 from gpuctx.selection.survey import Survey
 from gpuctx.summaries.partition import Partition, partition_rows
-from gpuctx.summaries.sampling import all_or_sample, room_for, sampled_numbers, sampled_partition
+from gpuctx.summaries.sampling import (
+    Sample,
+    all_or_sample,
+    any_rows,
+    room_for,
+    rows_by_weight,
+    sampled_numbers,
+    sampled_partition,
+)
 
 BINNED_ABOVE_ROWS = 2**15  # and the size of the sample
 FINE_BINS = 255  # with one more for missing numbers, a code is a byte
 ROWS_FOR_EACH_NEW_VALUE = 256  # with fewer, a column has many values
+FIRST_LOOK = 16  # one row in so many of the sample is enough to rule out most columns
 SAMPLED_COLUMNS = 128  # at a time, of a table in memory
 
 
@@ -36,15 +45,15 @@ def binned(
     Those named in `exact` are left as they are, and so are ids unless `ids` is set.
     """
     names = [name for name in _candidates(rows) if name not in exact]
-    if rows.stream is None:  # a small sample rules out most columns of codes and counts
-        names = [name for name, *_ in _with_many_values(rows, names, PROBED_ROWS)]
+    if not names or not (samples := dict(_with_many_values(rows, names))):
+        return rows
     kinds = {name: kind_of(group) for group in rows.attributes for name in group.names}
-    found = {}
-    for name, sample, weights in _with_many_values(rows, names, BINNED_ABOVE_ROWS):
-        is_id = weights is None and _is_id(name, sample, kinds[name], rows.length)
-        if (ids or not is_id) and (levels := _bins(sample, weights, bins, kinds[name], is_id)):
-            found[name] = levels
-    return replace(rows, attributes=in_intervals(rows.attributes, found)) if found else rows
+    by_weight, found = dict(_by_weight(rows, list(samples))) if rows.weights else {}, {}
+    for name, sample in samples.items():
+        is_id = not rows.weights and _is_id(name, sample, kinds[name], rows.length)
+        if ids or not is_id:
+            found[name] = _bins(sample, by_weight.get(name), bins, kinds[name], is_id)
+    return replace(rows, attributes=in_intervals(rows.attributes, found))
 
 
 def binned_classes(
@@ -90,26 +99,63 @@ def _holds_bytes(group: Columns) -> bool:
 
 def _may_have_many_values(levels: Levels) -> bool:
     """Whether a sample could show that of a column with these levels."""
-    if levels.nominal or levels.raw is not None:
-        return not levels.nominal
-    is_few = len(levels) * ROWS_FOR_EACH_NEW_VALUE <= BINNED_ABOVE_ROWS
-    return not (is_few or is_one_run(np.sort(as_numbers(levels.values.drop_null()))))
+    if levels.nominal or len(levels) * ROWS_FOR_EACH_NEW_VALUE <= BINNED_ABOVE_ROWS:
+        return False
+    return not _is_one_run(np.sort(as_numbers(levels.values.drop_null())))
 
 
-def _with_many_values(
-    rows: Rows, names: Sequence[str], size: int
-) -> Iterator[tuple[str, np.ndarray, np.ndarray | None]]:
-    """Yield the columns that a sample shows to have many values: their numbers in rising order,
-    and those numbers' weights."""
+def _is_one_run(numbers: np.ndarray) -> bool:
+    """Whether some numbers, in rising order, are whole and close enough to need no search."""
+    is_close = not len(numbers) or numbers[-1] < numbers[0] + LONGEST_RUN
+    return bool(is_close and (numbers == np.floor(numbers)).all())
+
+
+def _has_many_values(sample: np.ndarray, drawn: int) -> bool:
+    """A column does if its sorted sample does, or has many seen once, since as many are unseen."""
+    numbers = sample[sample == sample].astype(np.float64)  # among which cuts are chosen
+    distinct, seen_once = distinct_and_seen_once(numbers)
+    is_many = distinct > LONGEST_RUN or seen_once * ROWS_FOR_EACH_NEW_VALUE > drawn
+    return is_many and not _is_one_run(numbers)
+
+
+def _sampled(rows: Rows, names: Sequence[str], chosen: np.ndarray) -> Iterator[tuple[str, Sample]]:
+    """Yield a sample of each column alone. A scan is read only once."""
     position = {name: at for at, name in enumerate(names_of(rows.attributes))}
     step = SAMPLED_COLUMNS if rows.stream is None else len(names) + 1
     for start in range(0, len(names), step):
         some = names[start : start + step]
         columns = select_columns(rows.attributes, [position[name] for name in some])
-        samples, weights = sampled_numbers(replace(rows, attributes=columns), size)
-        for name, sample in zip(some, samples, strict=True):
-            if has_many_values(ordered := np.sort(sample), size // ROWS_FOR_EACH_NEW_VALUE):
-                yield name, ordered, None if weights is None else weights[np.argsort(sample)]
+        sample = sampled_numbers(replace(rows, attributes=columns), chosen)
+        for name, own in zip(some, sample.columns, strict=True):
+            yield name, replace(sample, columns=[own])
+
+
+def _with_many_values(rows: Rows, names: Sequence[str]) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield the columns that both the first look and the sample show to have many, sorted."""
+    chosen = any_rows(rows.length, BINNED_ABOVE_ROWS)
+    few = chosen[::FIRST_LOOK]
+
+    def is_likely(look: Sample) -> bool:
+        return _has_many_values(np.sort(look.columns[0]), len(few))
+
+    if rows.stream is None:  # then only those that are likely need be fetched
+        names = [name for name, look in _sampled(rows, names, few) if is_likely(look)]
+    for name, sample in _sampled(rows, names, chosen):
+        if rows.stream is None or is_likely(sample[np.isin(sample.rows, few)]):
+            ordered = np.sort(sample.columns[0])
+            if _has_many_values(ordered, len(chosen)):
+                yield name, ordered
+
+
+def _by_weight(rows: Rows, names: Sequence[str]) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield the sorted finite numbers of evenly spaced objects, for the columns that have any."""
+    chosen, least = rows_by_weight(rows, BINNED_ABOVE_ROWS)
+    for name, sample in _sampled(rows, names, chosen):
+        finite = sample[np.isfinite(sample.columns[0])]
+        if len(order := np.argsort(finite.columns[0], kind="stable")):
+            running = np.cumsum(np.maximum(finite.weights[order], least))  # what each stands for
+            objects = (np.arange(BINNED_ABOVE_ROWS) + 0.5) * (running[-1] / BINNED_ABOVE_ROWS)
+            yield name, finite.columns[0][order[np.searchsorted(running, objects)]]
 
 
 def _is_id(name: str, sample: np.ndarray, kind: pa.DataType, length: int) -> bool:
@@ -122,20 +168,16 @@ def _is_id(name: str, sample: np.ndarray, kind: pa.DataType, length: int) -> boo
 
 
 def _bins(
-    sample: np.ndarray, weights: np.ndarray | None, bins: int, kind: pa.DataType, is_id: bool
-) -> Levels | None:
-    is_finite = np.isfinite(sample)
-    numbers = by_weight = sample[is_finite].astype(np.float64)
-    if weights is not None:
-        running = np.cumsum(weights[is_finite])
-        objects = (np.arange(len(numbers)) + 0.5) * (running[-1] / len(numbers))
-        by_weight = numbers[np.searchsorted(running, objects)]
-    edges = fine_edges(numbers, by_weight, bins)
+    sample: np.ndarray, by_weight: np.ndarray | None, bins: int, kind: pa.DataType, is_id: bool
+) -> Levels:
+    numbers = bulk = sample[np.isfinite(sample)].astype(np.float64)
+    if by_weight is not None:  # its heavy rows may be in no other sample
+        bulk = by_weight.astype(np.float64)
+        numbers = np.sort(np.append(numbers, np.unique(bulk)))
+    edges = fine_edges(numbers, bulk, bins)
     if sample.dtype == np.float32:  # a heap's edge is its own number, which should read as it does
         nearest, written = as_written(edges)
         edges = np.unique(np.where(nearest == edges, written, edges))
-    if not len(edges):
-        return None
     bounds = np.concatenate([[0], np.searchsorted(numbers, edges, side="right"), [len(numbers)]])
     middles = numbers[((bounds[:-1] + bounds[1:]) // 2).clip(max=len(numbers) - 1)]
     typical = np.where(np.diff(bounds) > 0, middles, [*edges, np.nextafter(edges[-1], np.inf)])

@@ -127,7 +127,7 @@ def find_cuts(
             cuts[survey.name] = uniform_cuts(values, intervals)
         elif method == "quantile":
             cuts[survey.name] = survey.cuts_at(values, quantile_gaps(counts, intervals))
-        elif len(values) > INTERVALS:
+        elif len(values) > INTERVALS or survey.levels.bins is not None:
             enough = survey.counts.sum() >= MDL_FROM_ROWS
             learnt = mdl_gaps(counts, MOST_AUTOMATIC_CUTS) if enough else []
             cuts[survey.name] = survey.cuts_at(values, learnt or quantile_gaps(counts, intervals))

@@ -48,11 +48,12 @@ def fine_edges(numbers: np.ndarray, by_weight: np.ndarray, bins: int) -> np.ndar
 def _near(points: np.ndarray, passed_over: np.ndarray) -> np.ndarray:
     """Return the roundest number that is nearer to each point than to any other."""
     borders = np.concatenate([points[:1], points[:-1] / 2 + points[1:] / 2, points[-1:]])
-    return np.asarray(roundest(borders[:-1], borders[1:])[~np.isin(points, passed_over)])
+    edges = roundest(borders[:-1], borders[1:])
+    return np.asarray(np.where(np.isnan(edges), points, edges)[~np.isin(points, passed_over)])
 
 
 def roundest(lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
-    """Return a number of the fewest digits in each range `low <= number < high`; NaN if empty."""
+    """Return a number of the fewest digits in each range `low <= number < high`, or else NaN."""
     exponents, middles = np.floor(np.log10(highs - lows)), lows / 2 + highs / 2
     found = np.full(len(lows), np.nan)
     for unit in 1, 5, 10:  # times a power of ten, of which each range holds a multiple

@@ -14,6 +14,7 @@ from gpuctx.summaries.partition import Partition
 
 FEWEST_ROWS_FOR_AN_ID = 10
 DISTINCT_NAMES = 0.9  # names may repeat now and then
+SAMPLED_STEP = 1.25  # what a sample's median step may be over that of ids with no gaps
 ID_NAME = re.compile(r"(^|[^A-Za-z])(?i:id|key|code|number|no)$|[a-z](Id|ID)$")
 
 
@@ -79,11 +80,11 @@ class Survey:
         if not (np.isfinite(numbers).all() and (numbers == np.floor(numbers)).all()):
             return False
         steps = np.diff(numbers)
-        is_even = (
-            np.mean(steps == steps.min()) >= 0.5
-            if sampled == 1
-            else np.median(steps) <= 2 * steps.min() / sampled
-        )
+        if sampled == 1:
+            is_even = np.mean(steps == steps.min()) >= 0.5
+        else:  # the steps that a sample skips add up, so they share a divisor
+            unit = np.gcd.reduce(steps.clip(max=2**62).astype(np.int64))
+            is_even = np.median(steps) <= SAMPLED_STEP * unit / sampled
         is_rare = objects - len(self.codes) <= (1 - DISTINCT_NAMES) * objects * sampled + 1e-9
         return bool(
             (len(self.codes) == objects and is_even) or (is_rare and ID_NAME.search(self.name))

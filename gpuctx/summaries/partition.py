@@ -225,10 +225,10 @@ def partitions(
     room: float = math.inf,
 ) -> list[Partition]:
     """Return the partition by each set of attributes, given by position, from one pass."""
-    length = rows.length
+    length, in_memory = rows.length, rows.stream is None  # a scan has little room for classes
 
     def count(block: Block) -> list[Tally]:
-        block = block if decisions else replace(block, decisions=())
+        block = replace(block, decisions=block.decisions if decisions else (), may_be_raw=in_memory)
         narrowed = (
             block
             if subset is None

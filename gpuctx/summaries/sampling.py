@@ -3,17 +3,16 @@
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import TypeAlias
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuctx.backend import to_hosts
+from gpuctx.backend import Array, namespace, to_hosts
 from gpuctx.context.block import Block
 from gpuctx.context.columns import names_of
 from gpuctx.context.rows import Rows
 from gpuctx.errors import TooManyClassesError
-from gpuctx.summaries.fold import Reduction, folded
+from gpuctx.summaries.fold import Reduction, fold, folded
 from gpuctx.summaries.panels import number_panels, tiles
 from gpuctx.summaries.partition import Partition, partition_rows
 
@@ -23,8 +22,25 @@ SAMPLED_CELLS = 2**24
 FEWEST_SAMPLED_ROWS = 2**13
 FAN_IN = 32
 
-Numbers: TypeAlias = tuple[list[np.ndarray], np.ndarray | None]
-"""Some columns on the host, and their rows' weights."""
+GOLDEN_SHARE = 0x61C8864680B583EB  # of 2**64, whose multiples spread evenly
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some rows that count, on the host: their numbers in the input, weights and values."""
+
+    rows: np.ndarray
+    weights: np.ndarray
+    columns: Sequence[np.ndarray] = ()
+
+    def __getitem__(self, kept: np.ndarray) -> "Sample":
+        return Sample(self.rows[kept], self.weights[kept], [own[kept] for own in self.columns])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Sample"]) -> "Sample":
+        lines = zip(*((part.rows, part.weights, *part.columns) for part in parts), strict=True)
+        rows, weights, *columns = map(np.concatenate, lines)
+        return cls(rows, weights, columns)
 
 
 def room_for(rows: Rows) -> float:
@@ -53,29 +69,54 @@ def _sample_size(rows: Rows) -> int:
     return min(SAMPLED_ROWS, max(FEWEST_SAMPLED_ROWS, SAMPLED_CELLS // rows.width))
 
 
-def sampled_numbers(rows: Rows, size: int) -> Numbers:
-    """Return the attributes, which must be numbers, in those of so many rows that count."""
-    sample = replace(rows, sample=_any_rows(rows.length, size), place=rows.source)
-    reduction = Reduction[Numbers](_numbers_in, _joined, lambda own, place: own, FAN_IN)
-    found, _ = folded(sample, reduction)
-    return found or ([np.zeros(0)] * len(names_of(rows.attributes)), None)
-
-
 @functools.lru_cache(maxsize=4)
-def _any_rows(length: int, size: int) -> np.ndarray:
-    """Neighbours may both be drawn, so values that repeat in runs are seen to repeat."""
+def any_rows(length: int, size: int) -> np.ndarray:
+    """Draw rows. Neighbours may both be drawn, so values that repeat in runs are seen to repeat."""
     return np.sort(np.random.default_rng(0).choice(length, min(size, length), replace=False))
 
 
-def _numbers_in(block: Block) -> Numbers:
+def rows_by_weight(rows: Rows, size: int) -> tuple[np.ndarray, float]:
+    """Draw at most about so many rows, each with a chance in step with its weight.
+
+    Return also the weight from which a row is sure to be drawn. The total is known only at the end,
+    but a row that is not drawn from a part would not be drawn from the whole.
+    """
+
+    def is_drawn(numbers: Array, weights: Array, total: int) -> Array:
+        xp = namespace(numbers)
+        spread = (xp.astype(numbers + 1, xp.uint64) * GOLDEN_SHARE) >> 11
+        luck = xp.astype(spread, xp.float64) * (total / 2**53)
+        return luck < xp.astype(weights, xp.float64) * size
+
+    def drawn(block: Block) -> tuple[Sample, int]:
+        numbers, weights = block.source.arange(block.length) + block.start, block.shares
+        assert weights is not None
+        kept = is_drawn(numbers, weights, block.objects)
+        numbers, weights = to_hosts(numbers[kept], weights[kept])
+        return Sample(numbers, weights), block.objects
+
+    def merged(parts: Sequence[tuple[Sample, int]]) -> tuple[Sample, int]:
+        both, total = Sample.joined([one for one, _ in parts]), sum(n for _, n in parts)
+        return both[is_drawn(both.rows, both.weights, total)], total
+
+    weighing = replace(rows, attributes=(), place=rows.source)
+    (sample, total), _ = fold(weighing, Reduction(drawn, merged, lambda own, place: own, FAN_IN))
+    return sample.rows, total / size
+
+
+def sampled_numbers(rows: Rows, chosen: np.ndarray) -> Sample:
+    """Return the attributes, which must be numbers, in those of some rows that count."""
+    reduction = Reduction[Sample](_numbers_in, Sample.joined, lambda own, place: own, FAN_IN)
+    found, _ = folded(replace(rows, sample=chosen, place=rows.source), reduction)
+    if found is None:
+        return Sample(chosen[:0], chosen[:0], [np.zeros(0)] * len(names_of(rows.attributes)))
+    return replace(found, rows=chosen[found.rows])
+
+
+def _numbers_in(block: Block) -> Sample:
     panels = [panel for group in block.attributes for panel in number_panels(group)]
     ((parts, weights),) = tiles(panels, block, block.length)
-    found = to_hosts(*parts, *([] if weights is None else [weights]))
-    columns = [column for part in found[: len(parts)] for column in part.T]
-    return columns, None if weights is None else found[-1]
-
-
-def _joined(parts: Sequence[Numbers]) -> Numbers:
-    columns, weights = zip(*parts, strict=True)
-    joined = [np.concatenate(own) for own in zip(*columns, strict=True)]
-    return joined, None if weights[0] is None else np.concatenate(weights)
+    positions = block.row_numbers(block.place.arange(parts[0].shape[0]))
+    weights = block.place.xp.ones_like(positions) if weights is None else weights
+    positions, weights, *parts = to_hosts(positions, weights, *parts)
+    return Sample(positions, weights, [column for part in parts for column in part.T])

@@ -102,7 +102,7 @@ def _classes(
     coded: Sequence[Coded], block: Block, will_merge: bool
 ) -> tuple[Keys, Array, Array, bool]:
     """Return what `Keys.distinct` does, and whether the keys are then distinct."""
-    place, coded = block.place, with_levels(coded, block.kernels, leave_many=True)
+    place, coded = block.place, with_levels(coded, block.kernels, leave_many=block.may_be_raw)
     rows = Unpacked.of(names_of(block.attributes), coded, block.length)
     if block.counted is None and (found := block.kernels.pack_and_group(rows.fields, rows.shape)):
         return rows.keys(found[0]), *found[1:], True

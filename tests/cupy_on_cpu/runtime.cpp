@@ -37,6 +37,7 @@ std::map<int, int64_t> used;  // bytes, by device
 std::mutex allocating;
 std::atomic<int64_t> last_handle{100};
 thread_local int current_device = 0;
+thread_local bool copy_has_waited = false;  // and nothing has been asked for since
 
 // As with a real driver, a process that was forked after CUDA started cannot use it.
 Status started() {
@@ -45,6 +46,7 @@ Status started() {
 }
 
 Status report(const char* kind, const char* name, int64_t size, int64_t stream) {
+  copy_has_waited = false;
   if (machine.observer) machine.observer(kind, name, size, stream, current_device);
   return started();
 }
@@ -173,12 +175,23 @@ int on_cpu_cudaMemcpyAsync(void* target, void* source, size_t size, int directio
   const char* kind = direction == TO_HOST     ? "to host"
                      : direction == TO_DEVICE ? "to device"
                                               : "within device";
-  return report(kind, "copy", size, stream);
+  const Status status = report(kind, "copy", size, stream);
+  PointerAttributes memory;
+  on_cpu_cudaPointerGetAttributes(&memory, static_cast<char*>(target));
+  if (direction == TO_HOST && memory.type == PointerAttributes::UNREGISTERED) {
+    report("wait", "copy", 0, stream);  // CUDA cannot queue a copy into memory that is not pinned
+    copy_has_waited = true;
+  }
+  return status;
+}
+
+int on_cpu_cudaStreamSynchronize(int64_t stream) {
+  return copy_has_waited ? started() : report("wait", "stream", 0, stream);
 }
 
 int on_cpu_cudaMemcpy(void* target, void* source, size_t size, int direction) {
   on_cpu_cudaMemcpyAsync(target, source, size, direction, 0);
-  return report("wait", "copy", 0, 0);
+  return on_cpu_cudaStreamSynchronize(0);
 }
 
 int on_cpu_cudaMemsetAsync(void* target, int byte, size_t size, int64_t stream) {
@@ -194,7 +207,6 @@ int on_cpu_cudaStreamCreateWithPriority(int64_t* stream) { return on_cpu_cudaStr
 int on_cpu_cudaEventCreateWithFlags(int64_t* event) { return give<int64_t>(event, ++last_handle); }
 int on_cpu_cudaStreamGetFlags(int64_t, unsigned* flags) { return give(flags, 1u); }
 int on_cpu_cudaStreamIsCapturing(int64_t, int* status) { return give(status, 0); }
-int on_cpu_cudaStreamSynchronize(int64_t stream) { return report("wait", "stream", 0, stream); }
 int on_cpu_cudaDeviceSynchronize() { return report("wait", "device", 0, 0); }
 int on_cpu_cudaEventSynchronize() { return report("wait", "event", 0, 0); }
 int on_cpu_cudaStreamDestroy() { return SUCCESS; }
