@@ -8,7 +8,8 @@ from importlib import metadata
 from pathlib import Path
 
 from bench import alone, cpu, gpu, harness
-from gpuctx import backend
+from gpuctx.runtime import backend
+from gpuctx.runtime.threads import cpu_threads
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # scikit-learn takes tensors only with this
 
@@ -34,7 +35,7 @@ def machine() -> Iterator[str]:
     with contextlib.suppress(OSError, IndexError):
         processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
     card = "no GPU" if backend.gpu_problem() else backend.describe_gpu()
-    yield f"{backend.cpu_threads()} threads of an {processor}; {card}. {', '.join(versions)}."
+    yield f"{cpu_threads()} threads of an {processor}; {card}. {', '.join(versions)}."
 
 
 def compared(names: list[str]) -> Iterator[str]:

@@ -19,8 +19,8 @@ from bench.harness import REPEATS, timed
 from bench.large import large
 from bench.sweep import sweep
 from gpuctx import kernels
-from gpuctx.backend import HOST
 from gpuctx.benchmark import random_table
+from gpuctx.runtime.backend import HOST
 
 
 def rules(context: gx.Context) -> gx.Table:

@@ -14,7 +14,7 @@ import numpy as np
 import gpuctx as gx
 from bench import ours, tables
 from bench.harness import REPEATS, Case, one_read, same_evidence, same_variances, timed
-from gpuctx.backend import gpu
+from gpuctx.runtime.backend import gpu
 
 SHRINKS_BY = int(os.environ.get("BENCH_SHRINKS_BY", 1))
 

@@ -32,8 +32,8 @@ STEPS = {
     "linear": ["bench", "G4", "G5", "G6"],
     "reduct": ["bench", "G7"],
     "analysis": ["bench", "G8"],
-    "memcheck": [*KERNEL_TESTS, "tests/test_kernels.py"],
-    "racecheck": [*KERNEL_TESTS, "tests/test_kernels.py"],
+    "memcheck": [*KERNEL_TESTS, "tests/kernels/test_kernels.py"],
+    "racecheck": [*KERNEL_TESTS, "tests/kernels/test_kernels.py"],
     "crossover": ["gpuctx", "bench"],
 }
 """The module that each step runs, with its arguments. The most useful come first."""

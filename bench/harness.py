@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import HOST, Place, cpu_threads, to_host
 from gpuctx.benchmark import measured
-from gpuctx.kernels.threads import ordered_map
+from gpuctx.runtime.backend import HOST, Place, to_host
+from gpuctx.runtime.threads import cpu_threads, ordered_map
 
 REPEATS = 7
 

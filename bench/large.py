@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 import gpuctx as gx
 from bench.harness import timed
-from gpuctx.backend import gpu, gpu_problem
+from gpuctx.runtime.backend import gpu, gpu_problem
 
 FILE_ROWS = 10**7
 SCRIPT = """

@@ -16,7 +16,7 @@ from typing import Any
 
 import gpuctx as gx
 from bench import tables
-from gpuctx.backend import gpu, to_hosts
+from gpuctx.runtime.backend import gpu, to_hosts
 
 ROWS = 200_000, 2_000_000
 TABLES = {

@@ -3,12 +3,12 @@
 from gpuctx import plot
 from gpuctx.analysis.importance import importance
 from gpuctx.analysis.simplify import Simplification, simplify
-from gpuctx.bayes.derivation import extent, intent
 from gpuctx.bayes.evidence import attribute_evidence, evidence
 from gpuctx.bayes.ratios import posterior
 from gpuctx.bayes.rules import rules
+from gpuctx.conditions.derivation import extent, intent
 from gpuctx.context.context import Context
-from gpuctx.context.reading import read
+from gpuctx.context.files import read
 from gpuctx.context.scanning import scan
 from gpuctx.errors import InputError
 from gpuctx.linear.covariance import NamedMatrix, correlation, covariance
@@ -21,16 +21,16 @@ from gpuctx.networks.network import InferenceNetwork
 from gpuctx.networks.propositions import Rule, all_of, any_of, negate
 from gpuctx.prediction.classifier import Classifier, classifier
 from gpuctx.report.analysis import Analysis, analyze
+from gpuctx.results.table import Table
 from gpuctx.roughsets.dependency import core, dependency
 from gpuctx.roughsets.exhaustive import reducts
 from gpuctx.roughsets.greedy import reduct
 from gpuctx.roughsets.regions import regions
-from gpuctx.selection.choosing import select_attributes
+from gpuctx.selection.attributes import select_attributes
 from gpuctx.selection.discretize import discretize
+from gpuctx.summaries.counts.partition import Partition, partition
 from gpuctx.summaries.loading import load
-from gpuctx.summaries.moments import Moments, moments
-from gpuctx.summaries.partition import Partition, partition
-from gpuctx.table import Table
+from gpuctx.summaries.moments.moments import Moments, moments
 from gpuctx.version import __version__
 
 __all__ = [

@@ -1,5 +1,6 @@
 """Column names: making them unique, and finding the ones that a user means."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from gpuctx.errors import UnknownColumnError, listing
@@ -31,18 +32,24 @@ def unique_names(names: Iterable[object], taken: Iterable[str] = ()) -> list[str
     return result
 
 
+def loosely(text: str) -> str:
+    """Return a name without what people vary when they type it: case, spaces and Unicode form."""
+    return unicodedata.normalize("NFC", text).casefold().replace(" ", "")
+
+
 def find_names(wanted: object, names: Sequence[str], role: str) -> list[int]:
-    """Return where each wanted name stands. Case is ignored if that leaves one match."""
+    """Return where each wanted name stands. One may be written `loosely`, if that is clear."""
     wanted = as_names(wanted)
     exact = {name: index for index, name in enumerate(names)} if wanted else {}
-    found = []
-    for name in wanted:
-        if name in exact:
-            found.append(exact[name])
-            continue
-        alike = [i for i, other in enumerate(names) if other.casefold() == name.casefold()]
-        if len(alike) != 1:
-            choices = listing(names) or "(none)"
-            raise UnknownColumnError(f"unknown {role} {name!r}; choose from: {choices}")
-        found.append(alike[0])
+    found = (exact[name] if name in exact else _find_alike(name, names, role) for name in wanted)
     return list(dict.fromkeys(found))
+
+
+def _find_alike(wanted: str, names: Sequence[str], role: str) -> int:
+    for fold in str.casefold, loosely:
+        alike = [index for index, name in enumerate(names) if fold(name) == fold(wanted)]
+        if len(alike) == 1:
+            return alike[0]
+    raise UnknownColumnError(
+        f"unknown {role} {wanted!r}; choose from: {listing(names) or '(none)'}"
+    )

@@ -8,15 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpuctx.backend import HOST, Array, Place, adopted, is_array, place_of, to_host
 from gpuctx.context.context import Context
-from gpuctx.context.sources import source_of
 from gpuctx.errors import InputError
-from gpuctx.fallback import falls_back
 from gpuctx.prediction.classifier import classifier
 from gpuctx.prediction.encoding import Encoding
 from gpuctx.roughsets.greedy import reduct
+from gpuctx.runtime.backend import HOST, Array, Place, adopted, is_array, place_of, to_host
+from gpuctx.runtime.fallback import falls_back
 from gpuctx.selection.preparation import prepare
+from gpuctx.sources.batches import source_of
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin

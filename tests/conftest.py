@@ -8,9 +8,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import gpuctx as gx
-from gpuctx import backend, kernels
-from gpuctx.context import reading, rows
+from gpuctx import kernels
+from gpuctx.context import files, rows
 from gpuctx.kernels import portable
+from gpuctx.runtime import backend
 from gpuctx.summaries import placing
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
@@ -99,7 +100,7 @@ def stand_in_for_a_gpu(monkeypatch):
         moved = ((list(map(put, parts)), n if n is None else put(n)) for parts, n in tiles)
         return portable.gram(moved, origin)
 
-    for module in backend, reading:
+    for module in backend, files:
         monkeypatch.setattr(module, "gpu", lambda: device)
     monkeypatch.setattr(
         portable, "KERNELS", dataclasses.replace(portable.KERNELS, pack=pack, gram=gram)
@@ -138,7 +139,8 @@ def xp(request, monkeypatch):
 @pytest.fixture
 def block_rows(monkeypatch):
     """Return a function that makes blocks so many rows long, and tiles shorter still."""
-    from gpuctx.summaries import measuring, partition
+    from gpuctx.summaries.counts import partition
+    from gpuctx.summaries.moments import products
 
     def shrink(length):
         def choose(*arguments):
@@ -148,7 +150,7 @@ def block_rows(monkeypatch):
         monkeypatch.setattr(rows, "choose", choose)
         monkeypatch.setattr(partition, "FAN_IN", 3)
         tile = length // 2 + 1
-        monkeypatch.setattr(measuring, "FEWEST_TILE_ROWS", {"float": tile, "bit": tile})
+        monkeypatch.setattr(products, "FEWEST_TILE_ROWS", {"float": tile, "bit": tile})
 
     return shrink
 

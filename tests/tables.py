@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpuctx as gx
-from gpuctx.backend import to_host
+from gpuctx.runtime.backend import to_host
 
 
 def mixed_frame():

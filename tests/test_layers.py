@@ -7,9 +7,9 @@ import gpuctx
 
 ROOT = Path(gpuctx.__file__).parent
 LAYERS = (
-    "version errors files memory progress cluster names text backend fallback kernels writers "
-    "table readers context summaries selection bayes networks prediction roughsets linear analysis "
-    "plot report sklearn benchmark __init__ cli __main__"
+    "version errors limits defaults names runtime kernels results values encoding sources context "
+    "summaries selection conditions bayes networks prediction roughsets linear analysis plot "
+    "report sklearn benchmark __init__ cli __main__"
 ).split()
 
 
@@ -30,4 +30,4 @@ def test_a_package_imports_only_from_those_before_it():
 
 def test_compilers_stay_in_the_kernels():
     users = {layer for layer, name in imports() if name[0] in ("cupy", "cupyx", "numba")}
-    assert users == {"backend", "kernels"}
+    assert users == {"runtime", "kernels"}

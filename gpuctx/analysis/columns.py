@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from gpuctx.analysis.counting import Counts
-from gpuctx.context.levels import Levels
-from gpuctx.readers.fitting import Reading
+from gpuctx.encoding.levels import Levels
 from gpuctx.selection.survey import surveys
-from gpuctx.summaries.margins import Margins
-from gpuctx.summaries.partition import Partition
+from gpuctx.summaries.counts.margins import Margins
+from gpuctx.summaries.counts.partition import Partition
+from gpuctx.values.inference import Reading
 
 
 @dataclass(frozen=True)

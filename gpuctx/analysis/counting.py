@@ -6,14 +6,14 @@ from typing import Any
 
 from gpuctx.context.context import Context, rows_of, with_cuts
 from gpuctx.errors import InputError, TooManyClassesError
+from gpuctx.selection.attributes import selection_of
 from gpuctx.selection.binning import binned_classes
-from gpuctx.selection.choosing import selection_of
 from gpuctx.selection.discretize import with_cut_decisions
 from gpuctx.selection.preparation import Prepared
-from gpuctx.summaries.margins import Margins
-from gpuctx.summaries.partition import Partition, partition_rows, partitions
+from gpuctx.summaries.counts.margins import Margins
+from gpuctx.summaries.counts.partition import Partition, partition_rows, partitions
+from gpuctx.summaries.counts.splits import by_decisions
 from gpuctx.summaries.sampling import room_for
-from gpuctx.summaries.splitting import by_decisions
 
 
 @dataclass(frozen=True)

@@ -13,22 +13,22 @@ from gpuctx.analysis.importance import check_width, importance_of, measured, pos
 from gpuctx.analysis.redundancy import Correlations, Redundancy, redundancy_of
 from gpuctx.analysis.rough import rough_sets
 from gpuctx.analysis.validation import HeldOut, split, validate
-from gpuctx.backend import HOST, to_host
 from gpuctx.bayes.evidence import evidence, margin_evidence
 from gpuctx.context.calls import call
 from gpuctx.context.context import Context, call_of, rows_of
-from gpuctx.context.keys import Keys
+from gpuctx.encoding.keys import Keys
 from gpuctx.errors import InputError
 from gpuctx.linear.pca import PCA
 from gpuctx.names import find_names
+from gpuctx.results.table import Table
 from gpuctx.roughsets.dependency import dependency_of, shuffled_dependency
+from gpuctx.runtime.backend import HOST, to_host
+from gpuctx.selection.attributes import is_selectable, selection_of
 from gpuctx.selection.binning import binning_notes
-from gpuctx.selection.choosing import is_selectable, selection_of
 from gpuctx.selection.survey import surveys
-from gpuctx.summaries.moments import Moments
-from gpuctx.summaries.partition import Partition
-from gpuctx.summaries.splitting import by_decisions, by_outcome
-from gpuctx.table import Table
+from gpuctx.summaries.counts.partition import Partition
+from gpuctx.summaries.counts.splits import by_decisions, by_outcome
+from gpuctx.summaries.moments.moments import Moments
 
 MOST_LINEAR = 3000  # attributes; the time grows with their cube
 EXAMPLES = 1500

@@ -6,20 +6,19 @@ from typing import Any
 import numpy as np
 
 from gpuctx.context.context import Context, as_context
+from gpuctx.defaults import LEAK_GAIN
 from gpuctx.errors import InputError, listing
-from gpuctx.fallback import falls_back
+from gpuctx.kernels.portable import entropy
 from gpuctx.linear.regression import System, linear_shares
+from gpuctx.results.table import Table, objects
 from gpuctx.roughsets.dependency import significances
-from gpuctx.selection.grouping import conditional_entropy
+from gpuctx.runtime.fallback import falls_back
 from gpuctx.selection.preparation import prepare
 from gpuctx.selection.scores import Scorer
 from gpuctx.selection.survey import surveys
-from gpuctx.summaries.margins import Margins
-from gpuctx.summaries.moments import Moments, moments
-from gpuctx.summaries.partition import Partition
-from gpuctx.table import Table, objects
-
-LEAK_GAIN = 0.5
+from gpuctx.summaries.counts.margins import Margins
+from gpuctx.summaries.counts.partition import Partition
+from gpuctx.summaries.moments.moments import Moments, moments
 
 
 @falls_back
@@ -60,7 +59,7 @@ def importance_of(
     """Rank the attributes of `margins`, given any partition of the same objects."""
     found, scorer = list(surveys(margins)), Scorer.of(classes.tally.totals[None, :])
     gains = np.array([scorer.score(survey.counts) + scorer.entropy for survey in found])
-    left = np.array([conditional_entropy(survey.counts) for survey in found])
+    left = np.array([entropy(survey.counts.T).sum() for survey in found])
     try:
         if isinstance(summary, InputError):
             raise summary

@@ -6,15 +6,15 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gpuctx.backend import to_host
 from gpuctx.context.context import Context
+from gpuctx.defaults import STRONG_CORRELATION
 from gpuctx.linear.covariance import correlation
 from gpuctx.linear.independence import Formula, independent_set_of
 from gpuctx.linear.pca import PCA, pca
-from gpuctx.summaries.moments import Moments, moments
+from gpuctx.runtime.backend import to_host
+from gpuctx.summaries.moments.moments import Moments, moments
 
 MOST_COLUMNS = 2000
-STRONG_CORRELATION = 0.9
 FEWEST_ROWS_FOR_PAIRS = 30  # with fewer, that correlation comes by chance among many columns
 NEARLY_DEPENDENT = 1e-4
 HEAT_MAP_COLUMNS = 20

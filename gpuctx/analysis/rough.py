@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpuctx.roughsets.dependency import dependency_of, shuffled_dependency, significances
-from gpuctx.roughsets.discerning import Discerning
+from gpuctx.roughsets.discernibility import Discerning
 from gpuctx.roughsets.greedy import reduct_of
-from gpuctx.summaries.partition import Partition
+from gpuctx.summaries.counts.partition import Partition
 
 PATIENCE = 2**32  # cells scored: some seconds
 STEPS_ALWAYS_TAKEN = 32
@@ -34,7 +34,7 @@ def rough_sets(classes: Partition | None) -> RoughSets:
     if decided := bool(classes.decisions):
         found = RoughSets(dependency_of(classes), shuffled_dependency(classes))
     if len(classes.attributes) > WIDE and cells > MOST_WIDE_CELLS:
-        return replace(found, notes=(NO_REDUCT, *[NO_SIGNIFICANCE] * decided))
+        return replace(found, notes=(NO_REDUCT, NO_SIGNIFICANCE) if decided else (NO_REDUCT,))
     found = replace(found, falls=significances(classes) if decided else None)
     core = [] if found.falls is None else np.flatnonzero(found.falls).tolist()
     patience = max(PATIENCE, STEPS_ALWAYS_TAKEN * cells * len(classes.tally.decisions))

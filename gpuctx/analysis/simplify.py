@@ -6,19 +6,18 @@ from typing import Any
 import numpy as np
 
 from gpuctx.context.context import Context, as_context
+from gpuctx.defaults import ALLOWED_LOSS
 from gpuctx.errors import InputError, listing
-from gpuctx.fallback import falls_back
 from gpuctx.linear.independence import independent_set, null_share
 from gpuctx.linear.regression import System
-from gpuctx.roughsets.discerning import Discerning
+from gpuctx.roughsets.discernibility import Discerning
 from gpuctx.roughsets.greedy import additions
+from gpuctx.runtime.fallback import falls_back
 from gpuctx.selection.preparation import prepare
 from gpuctx.selection.scores import TIE, earliest_best
-from gpuctx.summaries.comoments import MAX_LEVELS
-from gpuctx.summaries.moments import Moments, moments
-from gpuctx.summaries.partition import Partition
-
-ALLOWED_LOSS = 0.01  # of γ, and of R²
+from gpuctx.summaries.counts.partition import Partition
+from gpuctx.summaries.moments.comoments import MAX_LEVELS
+from gpuctx.summaries.moments.moments import Moments, moments
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,31 +9,28 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.backend import Array, namespace, place_of, to_hosts
-from gpuctx.bayes.bitsets import Positions
 from gpuctx.bayes.ratios import divide
 from gpuctx.bayes.rules import Rules
-from gpuctx.bayes.weighing import UNPRINTED
-from gpuctx.context.outcomes import Outcomes
+from gpuctx.bayes.sets import UNPRINTED
+from gpuctx.conditions.bitsets import Positions
+from gpuctx.defaults import FEWEST_OBJECTS_TO_HOLD_OUT, HELD_SHARE, RULE_LENGTH, RULE_SUPPORT
+from gpuctx.encoding.outcomes import Outcomes
 from gpuctx.errors import InputError
 from gpuctx.prediction.classifier import Classifier
-from gpuctx.readers.cells import is_text
+from gpuctx.results.table import Table
+from gpuctx.results.text import plural
+from gpuctx.runtime.backend import Array, namespace, place_of, to_hosts
 from gpuctx.selection.preparation import Prepared
 from gpuctx.selection.survey import surveys
-from gpuctx.summaries.indicator import row_sums
-from gpuctx.summaries.partition import Partition
-from gpuctx.summaries.splitting import by_decisions, divided, drawn_counts
-from gpuctx.table import Table
-from gpuctx.text import plural
+from gpuctx.summaries.counts.indicator import row_sums
+from gpuctx.summaries.counts.partition import Partition
+from gpuctx.summaries.counts.splits import by_decisions, divided, drawn_counts
+from gpuctx.values.cells import is_text
 
-HELD_SHARE = 0.25
-FEWEST_OBJECTS = 20
 MOST_OUTCOMES = 10
 SHOWN_RULES = 10
 COMMONEST = 0.9  # a value commoner than this only makes near copies of other rules
 BINS = 10
-RULE_LENGTH = 3
-RULE_SUPPORT = 5
 PATIENCE = 2**33  # for all the searches: a second or two
 RULES_ALWAYS_TRIED = 2**14
 
@@ -48,7 +45,7 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Bins:
+class ScoreBins:
     """The held-out objects in groups, by rising probability of one outcome."""
 
     outcome: Any
@@ -71,7 +68,7 @@ class HeldOut:
     log_loss: float
     prior_log_loss: float
     auc: float
-    bins: tuple[Bins, ...]
+    bins: tuple[ScoreBins, ...]
     rule_length: int
     """The length up to which rules were searched."""
 
@@ -82,7 +79,9 @@ def split(classes: Partition, column: str | None) -> Split | None:
     xp, counts = classes.place.xp, classes.tally.counts
     if column is None:
         taken = drawn_counts(classes, HELD_SHARE)
-        enough = classes.count >= FEWEST_OBJECTS and 0 < int(xp.sum(taken)) < classes.count
+        enough = (
+            classes.count >= FEWEST_OBJECTS_TO_HOLD_OUT and 0 < int(xp.sum(taken)) < classes.count
+        )
         return Split(*divided(classes, taken)) if enough else None
     at = classes.attributes.index(column)
     survey = list(surveys(classes))[at]
@@ -91,9 +90,11 @@ def split(classes: Partition, column: str | None) -> Split | None:
         raise InputError(f"{column!r} has one value, so nothing can be split by it; name another")
     later = np.cumsum(survey.counts[:known].sum(axis=1)[::-1])[::-1]
     first = 1 + int(np.argmin(np.abs(later[1:] - HELD_SHARE * classes.count)))
-    if classes.count < FEWEST_OBJECTS:
+    if classes.count < FEWEST_OBJECTS_TO_HOLD_OUT:
         return None
-    if (smaller := min(later[first], classes.count - later[first])) < FEWEST_OBJECTS * HELD_SHARE:
+    if (
+        smaller := min(later[first], classes.count - later[first])
+    ) < FEWEST_OBJECTS_TO_HOLD_OUT * HELD_SHARE:
         raise InputError(
             f"the best split by {column!r} leaves {plural(smaller, 'object')} on one side; "
             "name another"
@@ -169,7 +170,7 @@ def _checked(found: Sequence[Rules], held: Partition, positions: Positions) -> T
 
 def _scores(
     model: Classifier, held: Partition, outcomes: Sequence[int], as_event: bool
-) -> tuple[float, float, float, tuple[Bins, ...]]:
+) -> tuple[float, float, float, tuple[ScoreBins, ...]]:
     """Return the log-loss, that of the prior, the AUC, and the bins.
 
     The loss is of the one outcome as a yes-or-no event, or else the mean over the decisions.
@@ -188,7 +189,7 @@ def _scores(
                 event = [_as_event(logs, int(members[0])) for logs in predictions]
                 area, own = _ranked(event[0][:, 1] - event[0][:, 0], sides, held.count)
                 areas.append(area)
-                bins.append(Bins(held.outcomes[position], *own))
+                bins.append(ScoreBins(held.outcomes[position], *own))
                 losses += [[_loss(sides, logs) for logs in event]] * as_event
             position += 1
     pairs = np.abs(np.reshape(to_hosts(*(own for pair in losses for own in pair)), (-1, 2)))
@@ -211,7 +212,7 @@ def _as_event(logs: Array, value: int) -> Array:
 
 
 def _ranked(log_odds: Array, sides: Array, count: int) -> tuple[float, list[tuple[Any, ...]]]:
-    """Return the AUC and the columns of `Bins`, given each class's score, misses and hits.
+    """Return the AUC and the columns of `ScoreBins`, given each class's score, misses and hits.
 
     The AUC is the chance that an object with the outcome outscores one without. Ties count half.
     """

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.backend import HOST, Array, to_host
 from gpuctx.bayes import ratios
-from gpuctx.bayes.conditions import clauses, conditions
-from gpuctx.bayes.extents import binary_columns, extent_counts
-from gpuctx.bayes.weighing import Sets, check_confidence
+from gpuctx.bayes.sets import Sets, check_confidence
+from gpuctx.conditions.extents import binary_columns, extent_counts
+from gpuctx.conditions.text import clauses, conditions
 from gpuctx.errors import InputError
-from gpuctx.fallback import falls_back
-from gpuctx.summaries.margins import Margins
-from gpuctx.summaries.partition import Partition, partition
-from gpuctx.table import Column, Rows, Table, remade_by
+from gpuctx.results.table import Column, RowNumbers, Table, remade_by
+from gpuctx.runtime.backend import HOST, Array, to_host
+from gpuctx.runtime.fallback import falls_back
+from gpuctx.summaries.counts.margins import Margins
+from gpuctx.summaries.counts.partition import Partition, partition
 
 
 @falls_back
@@ -60,10 +60,10 @@ def class_columns(sets: Sets, only_ones: dict[int, int] | None = None) -> dict[s
     """Return the columns that say which class each row is about."""
     tally, xp = sets.classes.tally, sets.classes.place.xp
 
-    def first_row(rows: Rows) -> Array:
+    def first_row(rows: RowNumbers) -> Array:
         return xp.take(tally.first_rows, sets.owners(rows))
 
-    def condition(rows: Rows) -> pa.Array:
+    def condition(rows: RowNumbers) -> pa.Array:
         keys = tally.classes if only_ones else tally.keys  # the codes of the 1s need all levels
         keys = keys.take(sets.owners(rows)).at(HOST).with_levels
         return conditions(
@@ -91,14 +91,14 @@ def margin_evidence(
     """Weigh attribute values, given any partition of the same objects."""
     sets = Sets.of(classes, margins.counts, classes.events.find(outcome))
 
-    def attribute(rows: Rows) -> pa.Array:
+    def attribute(rows: RowNumbers) -> pa.Array:
         owners = margins.attributes[to_host(sets.owners(rows))]
         return pa.array(margins.names, pa.large_string()).take(owners)
 
-    def value(rows: Rows) -> np.ndarray:
+    def value(rows: RowNumbers) -> np.ndarray:
         return margins.values(to_host(sets.owners(rows)))
 
-    def condition(rows: Rows) -> pa.Array:
+    def condition(rows: RowNumbers) -> pa.Array:
         return clauses(attribute(rows), margins.text(to_host(sets.owners(rows))))
 
     weights = {

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gpuctx.backend import Array, namespace
+from gpuctx.runtime.backend import Array, namespace
 
 Proportion: TypeAlias = tuple[Array, Array]
 """A count, and the total that it is out of."""

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import HOST, Array, is_array, namespace, place_of
 from gpuctx.errors import InputError
-from gpuctx.fallback import falls_back
+from gpuctx.runtime.backend import HOST, Array, is_array, namespace, place_of
+from gpuctx.runtime.fallback import falls_back
 
 
 @dataclass(frozen=True)

@@ -10,22 +10,21 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.backend import Array, to_host
 from gpuctx.bayes import ratios
-from gpuctx.bayes.bitsets import Positions, first_passing, value_tests
-from gpuctx.bayes.conditions import AND, clauses
 from gpuctx.bayes.search import NO_VALUE, Search
-from gpuctx.bayes.weighing import Sets, check_confidence
-from gpuctx.context.keys import Keys
-from gpuctx.context.matching import matched_levels
+from gpuctx.bayes.sets import Sets, check_confidence
+from gpuctx.conditions.bitsets import Positions, first_passing, value_tests
+from gpuctx.conditions.text import AND, clauses
+from gpuctx.context.new_rows import matched_levels
+from gpuctx.encoding.keys import Keys
 from gpuctx.errors import InputError
-from gpuctx.fallback import falls_back
+from gpuctx.limits import MOST_RULE_LENGTH
+from gpuctx.results.table import RowNumbers, Table, objects, stored
+from gpuctx.results.text import label
+from gpuctx.runtime.backend import Array, to_host
+from gpuctx.runtime.fallback import falls_back
 from gpuctx.selection.preparation import prepare
-from gpuctx.summaries.partition import Partition, partition
-from gpuctx.table import Rows, Table, objects, stored
-from gpuctx.text import label
-
-MOST_LENGTH = 12  # a rule is checked against each of its sub-rules
+from gpuctx.summaries.counts.partition import Partition, partition
 
 
 @falls_back
@@ -61,8 +60,10 @@ def rules(
     check_confidence(confidence)
     classes = prepare(context, cut_decisions=False).informative
     position = classes.events.find_one(outcome)
-    if min(max_length, len(classes.attributes)) > MOST_LENGTH:
-        raise InputError(f"max_length is {max_length:,}, and the limit is {MOST_LENGTH}; lower it")
+    if min(max_length, len(classes.attributes)) > MOST_RULE_LENGTH:
+        raise InputError(
+            f"max_length is {max_length:,}, and the limit is {MOST_RULE_LENGTH}; lower it"
+        )
     limits_given = int(max_length), int(min_support), int(top)
     return Rules.of(classes, position, direction == "lower", *limits_given).table(confidence)
 
@@ -100,14 +101,14 @@ class Rules:
         lengths, candidates = (self.values != NO_VALUE).sum(axis=1), searches * self._candidates()
         sets = Sets(self.classes, self.support, self.hits[:, None], [self.outcome], candidates)
 
-        def first_row(rows: Rows) -> Array:
+        def first_row(rows: RowNumbers) -> Array:
             tally, margins = partition(self.classes).tally, self.classes.margins
             values = self._filled[sets.owners(rows)]
             columns, codes = margins.attributes[values.ravel()], margins.codes[values.ravel()]
             tests = value_tests(tally.classes, columns, codes).reshape(*values.shape, 3)
             return first_passing(tally.classes.words, tally.first_rows, tests)
 
-        def sentence(rows: Rows) -> np.ndarray:
+        def sentence(rows: RowNumbers) -> np.ndarray:
             ls, ln = (sets.column(r)(rows) for r in (ratios.sufficiency, ratios.necessity))
             return objects(list(map(self._sentence, sets.owners(rows), ls, ln)))
 
@@ -166,7 +167,7 @@ class Rules:
 
     def _sentence(self, rule: int, ls: float, ln: float) -> str:
         then = outcome_text(self.classes.outcomes[self.outcome], self.classes.decisions)
-        then += " is less likely" * bool(ls < 1)
+        then += " is less likely" if ls < 1 else ""
         return (
             f"IF {' AND '.join(self._clauses[rule])} THEN {then} (LS {_short(ls)}, LN {_short(ln)})"
         )

@@ -11,18 +11,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuctx.backend import HOST, Array, namespace, to_host
-from gpuctx.bayes.bitsets import Bitsets, Positions, value_tests
 from gpuctx.bayes.ratios import Contingency, information
+from gpuctx.conditions.bitsets import Bitsets, Positions, value_tests
 from gpuctx.errors import InputError
-from gpuctx.summaries.indicator import row_sums
-from gpuctx.summaries.partition import Partition
+from gpuctx.limits import MOST_BYTES, MOST_WORK
+from gpuctx.runtime.backend import HOST, Array, namespace, to_host
+from gpuctx.summaries.counts.indicator import row_sums
+from gpuctx.summaries.counts.partition import Partition
 
-MOST_WORK = 2**41  # in words of 64 objects compared: a few minutes on a CPU
 FORECAST_FROM_WORK = 2**32
 WORK_FOR_EACH_RULE = 2**10  # what it costs to list and score one, in the same words
 WORK_FOR_EACH_CLASS = 2**9  # and to group one by two attributes
-MOST_BYTES = 2**33
 BYTES_FOR_EACH_RULE = 128
 BATCH_RULES = 2**16
 SAMPLED_RULES = 2**14

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from gpuctx.bayes.ratios import Contingency, divide
+from gpuctx.defaults import CHI_SQUARED_ABOVE
 from gpuctx.kernels import portable
 
-CHI_SQUARED_ABOVE = 1000  # in every expected count
 UNDERFLOW_COUNT = 2800  # where 1,000 are expected, the chance of so many is below any float
 EQUALLY_LIKELY = 1e-9
 BATCH_CELLS = 2**16

@@ -8,8 +8,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpuctx import backend
-from gpuctx.backend import HOST, Array, Place, to_host
 from gpuctx.bayes.evidence import evidence
 from gpuctx.bayes.rules import rules
 from gpuctx.benchmark.placing import resident
@@ -17,7 +15,9 @@ from gpuctx.context.context import Context, on_backend
 from gpuctx.errors import InputError
 from gpuctx.linear.pca import pca
 from gpuctx.roughsets.greedy import reduct
-from gpuctx.summaries.partition import partition
+from gpuctx.runtime import backend
+from gpuctx.runtime.backend import HOST, Array, Place, to_host
+from gpuctx.summaries.counts.partition import partition
 
 GENERATED_CLASSES = 100_000
 LADDER = 4_000, 40_000, 400_000, 4_000_000

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuctx.backend import HOST, Place
-from gpuctx.context.columns import ArrayColumns, ArrowColumn, Columns
 from gpuctx.context.context import Context, rows_of, with_rows
-from gpuctx.context.levels import as_numbers
+from gpuctx.encoding.columns import ArrayColumns, ArrowColumn, Columns
+from gpuctx.encoding.levels import as_numbers
+from gpuctx.runtime.backend import HOST, Place
 
 
 def resident(context: Context, place: Place) -> Context | None:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gpuctx import backend
 from gpuctx.benchmark import Comparison
-from gpuctx.files import replacing
 from gpuctx.plot.style import COLOURS
-from gpuctx.text import grid, plural, wrapped
+from gpuctx.results.text import grid, plural, wrapped
+from gpuctx.results.writers import replacing
+from gpuctx.runtime import backend
+from gpuctx.runtime.threads import cpu_threads
 
 PLOTTED_AS = ".png", ".svg", ".pdf"
 
@@ -41,7 +42,7 @@ class Run:
             "rows": max((found.rows for found in self.comparisons), default=0),
             "attributes": self.attributes,
             "repeats": self.repeats,
-            "cpu_threads": backend.cpu_threads(),
+            "cpu_threads": cpu_threads(),
             "gpu": None if self.gpu_problem else backend.describe_gpu(),
             "gpu_problem": self.gpu_problem,
             "gpu_wins_from": self.gpu_wins_from(),
@@ -101,7 +102,7 @@ class Run:
         return "\n".join(
             [
                 f"{plural(self.attributes, 'attribute')}; median of {plural(self.repeats, 'run')}",
-                f"CPU: {plural(backend.cpu_threads(), 'thread')}",
+                f"CPU: {plural(cpu_threads(), 'thread')}",
                 wrapped(f"No GPU: {self.gpu_problem}", 80)
                 if self.gpu_problem
                 else f"GPU: {backend.describe_gpu()}",
@@ -121,7 +122,8 @@ def _cells(found: Comparison) -> list[tuple[str, object]]:
     cells: list[tuple[str, object]] = [("task", found.task), ("rows", found.rows)]
     for name, timing in found.timings.items():
         cells.append((f"{name} ms", 1e3 * timing.seconds))
-        cells += [("speed-up", f"{found.speedup(timing):.1f}x")] * (timing is not found.cpu)
+        if timing is not found.cpu:
+            cells.append(("speed-up", f"{found.speedup(timing):.1f}x"))
     if found.agree is not None:
         cells.append(("agree", "yes" if found.agree else "NO"))
     return cells

@@ -14,14 +14,14 @@ from typing import Annotated
 import typer
 
 import gpuctx as gx
-from gpuctx import backend, benchmark
+from gpuctx import benchmark
 from gpuctx.benchmark.report import PLOTTED_AS, Run
 from gpuctx.cli.options import (
     Attributes,
     Files,
+    InputOptions,
     Json,
     Outcome,
-    Reading,
     check_output,
     names_in,
     option,
@@ -31,9 +31,11 @@ from gpuctx.cli.options import (
 from gpuctx.context import saving
 from gpuctx.errors import InputError
 from gpuctx.report.inference import inference_as_json, inference_as_text
-from gpuctx.table import SAVED_AS, Table
-from gpuctx.text import plural, printable
-from gpuctx.writers import dumps, write_csv
+from gpuctx.results.table import SAVED_AS, Table
+from gpuctx.results.text import plural, printable
+from gpuctx.results.writers import dumps, write_csv
+from gpuctx.runtime import backend
+from gpuctx.runtime.threads import cpu_threads
 
 app = typer.Typer(
     help="Which attributes of a table bear on a decision, and how strongly?",
@@ -63,7 +65,7 @@ def _options(
 @with_reading
 def analyze(
     files: Files,
-    reading: Reading,
+    reading: InputOptions,
     outcome: Outcome = None,
     attributes: Attributes = None,
     split_by: Annotated[
@@ -90,7 +92,7 @@ def analyze(
 @with_reading
 def evidence(
     files: Files,
-    reading: Reading,
+    reading: InputOptions,
     outcome: Outcome = None,
     attributes: Attributes = None,
     prior: Annotated[float | None, option(help="A prior, in place of the data's.")] = None,
@@ -127,7 +129,7 @@ def evidence(
 @with_reading
 def simplify(
     files: Files,
-    reading: Reading,
+    reading: InputOptions,
     variance: Annotated[float, typer.Option(help="The share of the variance to keep.")] = 0.95,
     output: Annotated[Path | None, option(help="A .csv, .parquet or .cxt file.")] = None,
 ) -> None:
@@ -187,7 +189,7 @@ def info(json: Json = False) -> None:
         "gpuctx": gx.__version__,
         "python": platform.python_version(),
         **{name: metadata.version(name) for name in ("numpy", "numba", "pyarrow")},
-        "cpu": f"available, {plural(backend.cpu_threads(), 'thread')}",
+        "cpu": f"available, {plural(cpu_threads(), 'thread')}",
         "cuda": (
             f"unavailable: {problem}; {backend.INSTALL_CUDA}"
             if problem
@@ -201,7 +203,7 @@ def info(json: Json = False) -> None:
 @app.command()
 @with_reading
 def bench(
-    reading: Reading,
+    reading: InputOptions,
     files: Annotated[list[Path] | None, typer.Argument(help="By default, random bools.")] = None,
     rows: Annotated[
         list[int] | None,
@@ -227,7 +229,7 @@ def bench(
         reading = dataclasses.replace(reading, stream=bool(reading.stream))  # reading is not timed
         on_cpu = dataclasses.replace(reading, backend="cpu").read(files)
         tables, attributes = [benchmark.contexts_of(on_cpu, device)], on_cpu.shape[1]
-    elif dataclasses.replace(reading, backend="auto") != Reading():
+    elif dataclasses.replace(reading, backend="auto") != InputOptions():
         raise InputError("the reading options, such as --decision, need a file")
     else:
         sizes = sorted(set(rows or benchmark.LADDER))

@@ -13,13 +13,13 @@ from typing import Annotated, Any
 import typer
 
 import gpuctx as gx
-from gpuctx.cluster import connected
 from gpuctx.context.scanning import is_large
 from gpuctx.errors import InputError
-from gpuctx.readers import FORMATS
-from gpuctx.readers.folders import expanded
-from gpuctx.text import printable
-from gpuctx.writers import suffix_among
+from gpuctx.results.text import printable
+from gpuctx.results.writers import suffix_among
+from gpuctx.runtime.cluster import connected
+from gpuctx.sources.formats import FORMATS
+from gpuctx.sources.paths import expanded
 
 _until_exit = contextlib.ExitStack()
 
@@ -48,7 +48,7 @@ def names_in(given: list[str] | None) -> list[str] | None:
 
 
 @dataclasses.dataclass(frozen=True)
-class Reading:
+class InputOptions:
     """The options that every command reads files with."""
 
     decision: Annotated[list[str] | None, _columns("The column, or columns, to explain.")] = None
@@ -105,15 +105,17 @@ class Reading:
 
 
 def with_reading(function: Callable[..., None]) -> Callable[..., None]:
-    """Return a command with the fields of `Reading` as options in place of `reading`."""
-    shared = inspect.signature(Reading).parameters
+    """Return a command with the fields of `InputOptions` as options in place of `reading`."""
+    shared = inspect.signature(InputOptions).parameters
     own = {**inspect.signature(function).parameters}
     files, _ = own.pop("files"), own.pop("reading")
 
     @functools.wraps(function)
     def command(**options: Any) -> None:
         with _until_exit:
-            function(reading=Reading(**{name: options.pop(name) for name in shared}), **options)
+            function(
+                reading=InputOptions(**{name: options.pop(name) for name in shared}), **options
+            )
 
     parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (files, *shared.values(), *own.values())]
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

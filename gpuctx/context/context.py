@@ -9,25 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import HOST, Array, adopted, requested_backend, working_place
-from gpuctx.cluster import check_client
 from gpuctx.context.calls import call
-from gpuctx.context.collections import collection_source, is_collection
-from gpuctx.context.columns import CutColumns, names_of, select_columns
-from gpuctx.context.compact import PackedColumns
-from gpuctx.context.intervals import cut_columns
-from gpuctx.context.keys import concatenate
 from gpuctx.context.labels import labelled_classes
-from gpuctx.context.outcomes import Outcomes, occurring_values
 from gpuctx.context.roles import Roles
 from gpuctx.context.rows import Rows
 from gpuctx.context.saving import save_rows
-from gpuctx.context.sources import Source, source_of
+from gpuctx.encoding.columns import CutColumns, names_of, select_columns
+from gpuctx.encoding.compact import PackedColumns
+from gpuctx.encoding.intervals import cut_columns
+from gpuctx.encoding.keys import concatenate
+from gpuctx.encoding.outcomes import Outcomes, occurring_values
 from gpuctx.errors import InputError
-from gpuctx.fallback import falls_back, gpu_is_full
 from gpuctx.names import as_names, find_names
-from gpuctx.readers.cells import Conventions
-from gpuctx.text import plural
+from gpuctx.results.text import plural
+from gpuctx.runtime.backend import HOST, Array, adopted, requested_backend, working_place
+from gpuctx.runtime.cluster import check_client
+from gpuctx.runtime.fallback import falls_back, gpu_is_full
+from gpuctx.sources.batches import Source, source_of
+from gpuctx.sources.dask import collection_source, is_collection
+from gpuctx.values.cells import Conventions
 
 
 class Context:

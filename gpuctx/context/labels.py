@@ -1,9 +1,9 @@
 """The class of every row."""
 
-from gpuctx.backend import Array
-from gpuctx.context.block import Block
-from gpuctx.context.keys import Keys, concatenate
 from gpuctx.context.rows import Rows
+from gpuctx.encoding.blocks import Block
+from gpuctx.encoding.keys import Keys, concatenate
+from gpuctx.runtime.backend import Array
 
 
 def labelled_classes(rows: Rows) -> tuple[Keys, Array]:

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import HOST, adopted, is_array, working_place
-from gpuctx.context.columns import Columns
 from gpuctx.context.rows import Rows
-from gpuctx.context.series import column_of
-from gpuctx.context.sources import Source, source_of
-from gpuctx.context.typing import fits_for, typed
-from gpuctx.context.weights import check_weights
+from gpuctx.encoding.columns import Columns
+from gpuctx.encoding.weights import check_weights
 from gpuctx.errors import InputError
 from gpuctx.names import as_names, find_names, unique_names
-from gpuctx.readers.cells import Conventions
-from gpuctx.readers.fitting import readings_of
+from gpuctx.runtime.backend import HOST, adopted, is_array, working_place
+from gpuctx.sources.batches import Source, source_of
+from gpuctx.sources.series import column_of
+from gpuctx.sources.typed import fits_for, typed
+from gpuctx.values.cells import Conventions
+from gpuctx.values.inference import readings_of
 
 ROW_NAMES_NOTE = "The first column holds the rows' names, so it is not an attribute."
 

@@ -8,16 +8,16 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.backend import HOST, Place
-from gpuctx.context.block import Block, counted_rows
-from gpuctx.context.columns import Columns, names_of
-from gpuctx.context.weights import weights_of
+from gpuctx.encoding.blocks import Block, counted_rows
+from gpuctx.encoding.columns import Columns, names_of
+from gpuctx.encoding.weights import weights_of
 from gpuctx.errors import InputError, listing
 from gpuctx.kernels import CELLS_FOR_EACH_ROW, Kernels, choose
-from gpuctx.kernels.threads import ordered_map
-from gpuctx.progress import progress
-from gpuctx.readers.cells import Conventions
-from gpuctx.readers.fitting import Reading
+from gpuctx.runtime.backend import HOST, Place
+from gpuctx.runtime.progress import progress
+from gpuctx.runtime.threads import ordered_map
+from gpuctx.values.cells import Conventions
+from gpuctx.values.inference import Reading
 
 Result = TypeVar("Result")
 
@@ -53,7 +53,7 @@ class Rows:
     case_checked: set[str] = field(default_factory=set)  # columns, so that each warns only once
 
     @property
-    def source(self) -> Place:
+    def encoded_at(self) -> Place:
         """Where rows are encoded: on the host, unless they are to stay on a device."""
         stays = self.home == self.place or (self.stream is not None and self.stream.on_gpu)
         return self.place if stays else HOST
@@ -63,10 +63,10 @@ class Rows:
         return sum(len(group.names) for group in self.attributes + self.decisions)
 
     def kernels(self) -> Kernels:
-        return choose(self.place, self.length, self.width, self.source)
+        return choose(self.place, self.length, self.width, self.encoded_at)
 
     def block(self, start: int, stop: int, kernels: Kernels) -> Block:
-        source, first, length = self.source, self.start + start, stop - start
+        source, first, length = self.encoded_at, self.start + start, stop - start
         sections = self.attributes, self.decisions, [self.weights] if self.weights else []
         if self.sample is None:
             found = [[group.rows(start, stop, source) for group in groups] for groups in sections]

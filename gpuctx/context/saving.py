@@ -10,20 +10,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuctx.backend import HOST
-from gpuctx.context.block import Block
-from gpuctx.context.columns import names_of
-from gpuctx.context.keys import Keys, concatenate
 from gpuctx.context.rows import Rows
+from gpuctx.encoding.blocks import Block
+from gpuctx.encoding.columns import names_of
+from gpuctx.encoding.keys import Keys, concatenate
 from gpuctx.errors import InputError
-from gpuctx.files import replacing
+from gpuctx.limits import MOST_CROSSES
 from gpuctx.names import unique_names
-from gpuctx.readers.cells import declared, holds_text, is_text
-from gpuctx.text import MISSING, printable
-from gpuctx.writers import suffix_among, write_csv, write_parquet
+from gpuctx.results.text import MISSING, printable
+from gpuctx.results.writers import replacing, suffix_among, write_csv, write_parquet
+from gpuctx.runtime.backend import HOST
+from gpuctx.values.cells import declared, holds_text, is_text
 
 SAVED_AS = ".csv", ".parquet", ".cxt"
-MOST_CROSSES = 2**31
 ROW_NAMES = "rownames"
 
 

@@ -7,16 +7,16 @@ from typing import Any, cast
 
 import pyarrow as pa
 
-from gpuctx.cluster import check_client
 from gpuctx.context.calls import call, written
 from gpuctx.context.context import Context, made_by, rows_of
-from gpuctx.context.reading import Paths, context_of, inputs_of, naming_files, read_inputs
-from gpuctx.context.sources import Source, source_of
-from gpuctx.context.streaming import Stream
-from gpuctx.readers import CHECKED_NAMES, ROW_NAME_HEADINGS, format_of, names_rows
-from gpuctx.readers.folders import expanded
-from gpuctx.readers.inputs import Input, Options
-from gpuctx.readers.parts import PARTS, FilePart
+from gpuctx.context.files import Paths, context_of, inputs_of, naming_files, read_inputs
+from gpuctx.runtime.cluster import check_client
+from gpuctx.sources.batches import Source, source_of
+from gpuctx.sources.formats import CHECKED_NAMES, ROW_NAME_HEADINGS, format_of, names_rows
+from gpuctx.sources.formats.inputs import Input, Options
+from gpuctx.sources.formats.parts import PARTS, FilePart
+from gpuctx.sources.paths import expanded
+from gpuctx.sources.source import Stream
 
 LARGE_FROM_BYTES = 2**28
 EXPANSION = 8  # of compressed text, about

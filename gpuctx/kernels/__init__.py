@@ -3,7 +3,6 @@
 import math
 import sys
 
-from gpuctx.backend import HOST, Place
 from gpuctx.kernels import portable
 from gpuctx.kernels.bins import Bins
 from gpuctx.kernels.interface import (
@@ -16,6 +15,7 @@ from gpuctx.kernels.interface import (
     Range,
     Tile,
 )
+from gpuctx.runtime.backend import HOST, Place
 
 __all__ = [
     "CELLS_FOR_EACH_ROW",
@@ -37,12 +37,12 @@ LOADED_FROM_CELLS = 2**16  # once it has been; below this, compiling could save 
 CELLS_FOR_EACH_ROW = 16  # sorting a row costs about as much as packing this many cells
 
 
-def choose(place: Place, rows: int, columns: int, source: Place | None = None) -> Kernels:
-    """Return the kernels for a table that is summarised at `place`, from rows at `source`."""
+def choose(place: Place, rows: int, columns: int, encoded_at: Place | None = None) -> Kernels:
+    """Return the kernels for a table that is summarised at `place`, from rows at `encoded_at`."""
     if place.is_cuda:
         from gpuctx.kernels import cuda
 
-        return cuda.from_host() if source == HOST else cuda.on_device()
+        return cuda.from_host() if encoded_at == HOST else cuda.on_device()
     least = min(
         TUNED_FROM_CELLS, LOADED_FROM_CELLS if "gpuctx.kernels.cpu" in sys.modules else math.inf
     )

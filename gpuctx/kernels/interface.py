@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpuctx.backend import Array, Place, namespace, place_of
 from gpuctx.kernels.bins import Bins
+from gpuctx.runtime.backend import Array, Place, namespace, place_of
 
 WORD_BITS = 64
 MAX_GROUPED_ROWS = 2**31 - 2  # labels are int32

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from gpuctx.backend import Array, Place, namespace, place_of, plain_bools, to_host, to_hosts
 from gpuctx.kernels.interface import (
     FRACTIONAL,
     GAPPED,
@@ -18,6 +17,7 @@ from gpuctx.kernels.interface import (
     Tile,
     extremes,
 )
+from gpuctx.runtime.backend import Array, Place, namespace, place_of, plain_bools, to_host, to_hosts
 
 
 def ranges(matrices: Sequence[Array]) -> list[Range]:
@@ -194,6 +194,14 @@ def bit_gram(tiles: Iterable[Array], width: int) -> Array:
         matrix = xp.astype(bits[:, :width], xp.float64)
         products = products + xp.astype(matrix.T @ matrix, xp.int64)
     return products
+
+
+def entropy(counts: Array) -> Array:
+    """Return n · H, in nats, of each column of counts."""
+    xp = namespace(counts)
+    counts = xp.astype(counts, xp.float64, copy=False)
+    sizes = xp.maximum(xp.sum(counts, axis=0), 1.0)
+    return xp.sum(counts * xp.log(sizes / xp.maximum(counts, 1.0)), axis=0)
 
 
 def entropies(rows: Grouped, offsets: np.ndarray, widths: np.ndarray) -> np.ndarray:

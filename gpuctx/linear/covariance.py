@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import Array, place_of, to_host
-from gpuctx.fallback import falls_back
 from gpuctx.linear.features import Features
-from gpuctx.summaries.measuring import check_finite
-from gpuctx.summaries.moments import Moments, moments
+from gpuctx.runtime.backend import Array, place_of, to_host
+from gpuctx.runtime.fallback import falls_back
+from gpuctx.summaries.moments.moments import Moments, moments
+from gpuctx.summaries.moments.products import check_finite
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,19 +6,26 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuctx.backend import Array, place_of
-from gpuctx.context.block import Block
-from gpuctx.context.keys import Keys
-from gpuctx.context.levels import Levels, as_numbers
-from gpuctx.context.matching import matched_levels
+from gpuctx.context.new_rows import matched_levels
 from gpuctx.context.rows import Rows
+from gpuctx.defaults import KEPT_LEVELS
+from gpuctx.encoding.blocks import Block
+from gpuctx.encoding.keys import Keys
+from gpuctx.encoding.levels import Levels, as_numbers
 from gpuctx.errors import InputError, listing
 from gpuctx.kernels import Tile
 from gpuctx.kernels.portable import side_by_side
-from gpuctx.summaries.comoments import MAX_LEVELS, Means
-from gpuctx.summaries.panels import GAP, NUMBER, Panel, nominal_columns, number_panels, tiles
+from gpuctx.runtime.backend import Array, place_of
+from gpuctx.summaries.moments.comoments import MAX_LEVELS, Means
+from gpuctx.summaries.moments.panels import (
+    GAP,
+    NUMBER,
+    Panel,
+    nominal_columns,
+    number_panels,
+    tiles,
+)
 
-KEPT_LEVELS = 20
 POOLED = "(other)"
 
 
@@ -127,7 +134,7 @@ class Features:
 
     def centred(self, block: Block) -> Iterator[Tile]:
         """Yield a block's rows less the means, at its source. What is unknown becomes 0."""
-        xp, put, panels = block.source.xp, block.source.put, list(self._panels(block))
+        xp, put, panels = block.encoded_at.xp, block.encoded_at.put, list(self._panels(block))
         origin, offsets = put(self.origin), put(self.offsets)
         step = block.kernels.float_tile_cells // len(self.columns) + 1
         for parts, weights in tiles(panels, block, step):

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import to_host
 from gpuctx.errors import InputError, listing
-from gpuctx.fallback import falls_back
 from gpuctx.linear.covariance import covariance_of
 from gpuctx.linear.features import Features, reciprocal
+from gpuctx.results.text import printable
+from gpuctx.runtime.backend import to_host
+from gpuctx.runtime.fallback import falls_back
 from gpuctx.selection.scores import TIE, earliest_best
-from gpuctx.summaries.moments import Moments, moments
-from gpuctx.text import printable
+from gpuctx.summaries.moments.moments import Moments, moments
 
 ROUNDING = 1e-13  # for each 32 columns: a smaller share of a column's variance is no variance
 WEAKEST_PIVOT = 0.01  # as a share of the strongest: weaker ones wait, or rounding would grow

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import Array, Place, to_host
 from gpuctx.context.context import Context, rows_of
 from gpuctx.errors import InputError
-from gpuctx.fallback import falls_back
 from gpuctx.linear.covariance import covariance_of
-from gpuctx.summaries.moments import moments
-from gpuctx.table import Table
+from gpuctx.results.table import Table
+from gpuctx.runtime.backend import Array, Place, to_host
+from gpuctx.runtime.fallback import falls_back
+from gpuctx.summaries.moments.moments import moments
 
 MOST_DIRECT_LAGS = 100
 

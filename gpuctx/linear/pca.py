@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import Array, Place, is_array, place_of, to_host
 from gpuctx.context.context import as_context, rows_of
-from gpuctx.context.keys import Keys
-from gpuctx.context.matching import Origin
+from gpuctx.context.new_rows import Origin
 from gpuctx.context.rows import Rows
+from gpuctx.encoding.keys import Keys
 from gpuctx.errors import InputError
-from gpuctx.fallback import falls_back
 from gpuctx.linear.covariance import covariance_of
 from gpuctx.linear.features import Features, reciprocal
 from gpuctx.linear.wide import covariance_root
-from gpuctx.summaries.moments import Moments, moments
-from gpuctx.text import grid, plural
+from gpuctx.results.text import grid, plural
+from gpuctx.runtime.backend import Array, Place, is_array, place_of, to_host
+from gpuctx.runtime.fallback import falls_back
+from gpuctx.summaries.moments.moments import Moments, moments
 
 SIGN_TIE = 1e-8  # entries this close in size, as a share, are tied
 

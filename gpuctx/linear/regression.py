@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import Array, place_of, to_host
 from gpuctx.context.context import as_context
 from gpuctx.errors import InputError, listing
-from gpuctx.fallback import falls_back
 from gpuctx.linear.covariance import covariance_of
 from gpuctx.linear.features import Features, reciprocal
 from gpuctx.linear.pca import check_components, components_kept, spectrum_of
-from gpuctx.summaries.comoments import MAX_LEVELS
-from gpuctx.summaries.moments import Moments, moments
+from gpuctx.runtime.backend import Array, place_of, to_host
+from gpuctx.runtime.fallback import falls_back
+from gpuctx.summaries.moments.comoments import MAX_LEVELS
+from gpuctx.summaries.moments.moments import Moments, moments
 
 
 @dataclass(frozen=True, eq=False)

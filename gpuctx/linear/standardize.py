@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import Array, is_array
 from gpuctx.context.context import as_context, rows_of
-from gpuctx.fallback import falls_back
 from gpuctx.linear.covariance import covariance_of
 from gpuctx.linear.features import reciprocal
 from gpuctx.linear.wide import covariance_root
-from gpuctx.summaries.moments import moments
+from gpuctx.runtime.backend import Array, is_array
+from gpuctx.runtime.fallback import falls_back
+from gpuctx.summaries.moments.moments import moments
 
 
 @falls_back

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuctx.backend import Array, to_host
-from gpuctx.context.columns import names_of, select_columns
 from gpuctx.context.rows import Rows
-from gpuctx.linear.features import KEPT_LEVELS, Features
+from gpuctx.defaults import KEPT_LEVELS
+from gpuctx.encoding.columns import names_of, select_columns
+from gpuctx.linear.features import Features
 from gpuctx.names import find_names
-from gpuctx.summaries.comoments import check_terms
-from gpuctx.summaries.measuring import block_means, check_finite
+from gpuctx.runtime.backend import Array, to_host
+from gpuctx.summaries.moments.comoments import check_terms
+from gpuctx.summaries.moments.products import block_means, check_finite
 
 ALWAYS_BY_COLUMNS = 256  # up to this many columns, their own matrix is small whatever the rows
 

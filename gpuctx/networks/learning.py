@@ -8,10 +8,10 @@ from gpuctx.bayes.evidence import attribute_evidence
 from gpuctx.bayes.ratios import Contingency, necessity, sufficiency
 from gpuctx.errors import InputError
 from gpuctx.networks.propositions import Rule
-from gpuctx.selection.choosing import selection_of
+from gpuctx.results.text import label
+from gpuctx.selection.attributes import selection_of
 from gpuctx.selection.preparation import prepare
 from gpuctx.selection.scores import TIE, earliest_best
-from gpuctx.text import label
 
 
 def learnt(context: Any, outcome: Any) -> tuple[dict[str, float], list[Rule]]:

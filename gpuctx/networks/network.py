@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import Array, namespace, to_host
 from gpuctx.errors import InputError, listing
-from gpuctx.fallback import falls_back
 from gpuctx.networks import storage
 from gpuctx.networks.learning import learnt
 from gpuctx.networks.observations import Observations
 from gpuctx.networks.propositions import Belief, Rule, belief_in, is_real, names_in
-from gpuctx.table import Table, objects
-from gpuctx.text import grid, plural
+from gpuctx.results.table import Table, objects
+from gpuctx.results.text import grid, plural
+from gpuctx.runtime.backend import Array, namespace, to_host
+from gpuctx.runtime.fallback import falls_back
 
 
 class InferenceNetwork:
@@ -137,7 +137,9 @@ class InferenceNetwork:
         if seen.shape:
             columns = {"case": np.repeat(np.arange(cases), len(rules)), **columns}
         overridden = [name for name in seen.values if self._leading_to[name]]
-        notes = [f"Observed, which overrides its rules: {listing(overridden)}."] * bool(overridden)
+        notes = (
+            [f"Observed, which overrides its rules: {listing(overridden)}."] if overridden else []
+        )
         return Table.of(columns, seen.place, notes)
 
     def _beliefs(
@@ -218,7 +220,7 @@ def _check_consistent(name: str, belief: Array) -> None:
     xp = namespace(belief)
     if xp.any(clashes := xp.isnan(belief)):
         case = int(xp.nonzero(xp.reshape(clashes, (-1,)))[0][0])
-        where = f" in case {case:,} (counting from 0)" * bool(belief.ndim)
+        where = f" in case {case:,} (counting from 0)" if belief.ndim else ""
         raise InputError(
             f"{name!r} is proved both true and false{where}; "
             "soften an observation, a prior, or a ratio of 0 or infinity"

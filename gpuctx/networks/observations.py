@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import HOST, Array, Place, is_array, place_of, plain_bools
 from gpuctx.errors import InputError, listing
+from gpuctx.names import find_names
 from gpuctx.networks.propositions import Belief
+from gpuctx.runtime.backend import HOST, Array, Place, is_array, place_of, plain_bools
 
 SURE = 5  # the certainty factor of what is known to be true
 
@@ -89,21 +90,14 @@ def _check_range(name: str, array: Array, is_factor: bool) -> None:
         case = int(xp.nonzero(xp.reshape(wrong, (-1,)))[0][0])
         value = float(xp.reshape(array, (-1,))[case])
         kind = "certainty factor" if is_factor else "probability"
-        where = f" in case {case:,} (counting from 0)" * bool(array.ndim)
+        where = f" in case {case:,} (counting from 0)" if array.ndim else ""
         raise InputError(
             f"the {kind} of {name!r} must be from {low} to {high}, not {value:g}{where}"
         )
 
 
-def find_node(wanted: object, names: Mapping[str, float]) -> str:
-    """Return a name of the network. Case and spaces are ignored if that leaves one match."""
-    if (wanted := str(wanted)) in names:
+def find_node(wanted: object, priors: Mapping[str, float]) -> str:
+    """Return the name of a network that is meant."""
+    if (wanted := str(wanted)) in priors:
         return wanted
-    alike = [name for name in names if _loosely(name) == _loosely(wanted)]
-    if len(alike) != 1:
-        raise InputError(f"unknown name {wanted!r}; choose from: {listing(names)}")
-    return alike[0]
-
-
-def _loosely(name: str) -> str:
-    return name.casefold().replace(" ", "")
+    return list(priors)[find_names(wanted, list(priors), "name")[0]]

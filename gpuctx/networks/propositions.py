@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from gpuctx.backend import Array, namespace
 from gpuctx.errors import InputError
+from gpuctx.runtime.backend import Array, namespace
 
 
 class Belief(NamedTuple):

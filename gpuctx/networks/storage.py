@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from gpuctx.errors import InputError, listing
-from gpuctx.files import replacing
 from gpuctx.networks.propositions import Compound, Evidence, Rule
+from gpuctx.results.writers import replacing
 
 FORMAT = 1
 RULE_KEYS = "evidence", "hypothesis", "ls", "ln"

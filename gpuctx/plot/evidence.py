@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from gpuctx.plot.style import AS_TYPED, BLUE, GREY, ORANGE, Axes, axes, part_of, ratio_axis
-from gpuctx.table import Table
-from gpuctx.text import label, shortened
+from gpuctx.results.table import Table
+from gpuctx.results.text import label, shortened
 
 BAND = "#f1f3f5"
 
@@ -42,7 +42,7 @@ def forest(source: Any, ax: Axes = None, *, top: int = 12) -> Axes:
     ax.scatter(placed(ratios), rows, 28, colours, zorder=3)
     outcomes = [label(outcome) for outcome in table["outcome"].tolist()]
     for row, condition, outcome in zip(rows, table["condition"], outcomes, strict=True):
-        then = f" → {shortened(outcome, 18)}" * (set(outcomes) != {"true"})
+        then = "" if set(outcomes) == {"true"} else f" → {shortened(outcome, 18)}"
         band = "white" if row % 2 else BAND  # which ties a label to its interval
         ax.axhspan(row - 0.72, row + 0.28, color=band, linewidth=0, zorder=-1)
         backing = {"facecolor": band, "edgecolor": "none", "pad": 0.5}

@@ -7,11 +7,11 @@ import numpy as np
 
 from gpuctx.analysis.findings import Findings
 from gpuctx.analysis.redundancy import HEAT_MAP_COLUMNS, most_correlated
-from gpuctx.backend import to_host
 from gpuctx.linear.covariance import NamedMatrix
 from gpuctx.linear.pca import PCA
 from gpuctx.plot.style import AS_TYPED, BLUE, COLOURS, GREY, ORANGE, Axes, axes, legend, part_of
-from gpuctx.text import share, shortened
+from gpuctx.results.text import share, shortened
+from gpuctx.runtime.backend import to_host
 
 
 def correlation(source: Any, ax: Axes = None, *, top: int = HEAT_MAP_COLUMNS) -> Axes:

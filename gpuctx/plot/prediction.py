@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from gpuctx.analysis.findings import Findings
-from gpuctx.analysis.validation import Bins
+from gpuctx.analysis.validation import ScoreBins
 from gpuctx.plot.style import COLOURS, GREY, Axes, axes, legend, part_of
-from gpuctx.text import label
+from gpuctx.results.text import label
 
 
 def calibration(analysis: Findings, ax: Axes = None) -> Axes:
@@ -22,7 +22,7 @@ def calibration(analysis: Findings, ax: Axes = None) -> Axes:
 def lift(analysis: Findings, ax: Axes = None) -> Axes:
     """Draw how many times commoner each outcome is among the held-out objects ranked likeliest."""
 
-    def points(bins: Bins) -> tuple[np.ndarray, np.ndarray]:
+    def points(bins: ScoreBins) -> tuple[np.ndarray, np.ndarray]:
         objects, hits = np.cumsum(bins.objects[::-1]), np.cumsum(bins.hits[::-1])
         return objects / objects[-1], hits / objects * (objects[-1] / max(hits[-1], 1))
 
@@ -34,7 +34,9 @@ def lift(analysis: Findings, ax: Axes = None) -> Axes:
     return ax
 
 
-def _curves(analysis: Findings, ax: Axes, points: Callable[[Bins], tuple[object, object]]) -> Axes:
+def _curves(
+    analysis: Findings, ax: Axes, points: Callable[[ScoreBins], tuple[object, object]]
+) -> Axes:
     every, ax = part_of(analysis, "held_out").bins, axes(ax)
     commonest = sorted(every, key=lambda bins: -sum(bins.hits))[: len(COLOURS)]
     shown = [bins for bins in every if bins in commonest]

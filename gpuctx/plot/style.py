@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuctx.analysis.findings import Findings
 from gpuctx.errors import InputError
-from gpuctx.text import shortened
+from gpuctx.results.text import shortened
 
 Axes: TypeAlias = Any
 

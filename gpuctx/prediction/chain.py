@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuctx.backend import Array, place_of, to_host
-from gpuctx.context.levels import Levels
+from gpuctx.encoding.levels import Levels
 from gpuctx.prediction.folds import Folds
+from gpuctx.runtime.backend import Array, place_of, to_host
 from gpuctx.selection.grouping import Grouping
 from gpuctx.selection.scores import SMOOTHING
 

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.backend import HOST, Array, Place, namespace
-from gpuctx.bayes.conditions import AND, conditions
-from gpuctx.context.block import Block
-from gpuctx.context.keys import Keys, concatenate
-from gpuctx.context.matching import Origin
-from gpuctx.context.outcomes import Outcomes
+from gpuctx.conditions.text import AND, conditions
+from gpuctx.context.new_rows import Origin
+from gpuctx.encoding.blocks import Block
+from gpuctx.encoding.keys import Keys, concatenate
+from gpuctx.encoding.outcomes import Outcomes
 from gpuctx.errors import InputError
-from gpuctx.fallback import falls_back
 from gpuctx.prediction.model import Model
+from gpuctx.results.table import Table, objects
+from gpuctx.results.text import grid, plural
+from gpuctx.runtime.backend import HOST, Array, Place, namespace
+from gpuctx.runtime.fallback import falls_back
 from gpuctx.selection.preparation import prepare
-from gpuctx.summaries.partition import Partition
-from gpuctx.summaries.splitting import by_decisions
-from gpuctx.table import Table, objects
-from gpuctx.text import grid, plural
+from gpuctx.summaries.counts.partition import Partition
+from gpuctx.summaries.counts.splits import by_decisions
 
 PRIOR = "(prior)"
 SLICE_CELLS = 2**21  # rows × decision values

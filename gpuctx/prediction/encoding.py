@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import HOST
 from gpuctx.context.context import Context
-from gpuctx.context.keys import concatenate
-from gpuctx.context.matching import Origin, matched_codes
+from gpuctx.context.new_rows import Origin, matched_codes
+from gpuctx.encoding.keys import concatenate
 from gpuctx.errors import InputError
 from gpuctx.prediction.chain import best_smoothing
 from gpuctx.prediction.folds import Folds
+from gpuctx.runtime.backend import HOST
 from gpuctx.selection.preparation import prepare
 from gpuctx.selection.scores import SMOOTHING
 from gpuctx.selection.survey import Survey, surveys
-from gpuctx.summaries.splitting import by_decisions
+from gpuctx.summaries.counts.splits import by_decisions
 
 # The last, next to none, suits an attribute whose every value settles the decision.
 CHOICES = np.append(SMOOTHING[::-1], 1e-9)

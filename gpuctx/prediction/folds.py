@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuctx.backend import to_host
+from gpuctx.defaults import FOLDS
+from gpuctx.runtime.backend import to_host
 from gpuctx.selection.grouping import Grouping
-
-FOLDS = 5
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuctx.backend import Array, namespace
+from gpuctx.runtime.backend import Array, namespace
 
 PENALTY = 1.0
 MOST_STEPS = 100

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuctx.backend import HOST, Array, place_of
-from gpuctx.context.keys import Keys
-from gpuctx.context.levels import Levels
-from gpuctx.context.matching import matched_codes
+from gpuctx.context.new_rows import matched_codes
+from gpuctx.encoding.keys import Keys
+from gpuctx.encoding.levels import Levels
 from gpuctx.prediction.chain import Link, links, shrunk
 from gpuctx.prediction.folds import sampled
 from gpuctx.prediction.logistic import fit_weights, log_softmax
-from gpuctx.selection.choosing import chosen_columns
+from gpuctx.runtime.backend import HOST, Array, place_of
+from gpuctx.selection.attributes import chosen_columns
 from gpuctx.selection.grouping import Grouping
 from gpuctx.selection.scores import Scorer
 from gpuctx.selection.survey import Survey, surveys
-from gpuctx.summaries.partition import Partition
+from gpuctx.summaries.counts.partition import Partition
 
 MOST_LINKS = 12
 SINGLE_SMOOTHING = 4.0

@@ -8,11 +8,11 @@ from typing import Any
 
 from gpuctx.analysis.findings import Findings, examine
 from gpuctx.context.context import as_context, on_cluster
-from gpuctx.fallback import falls_back
-from gpuctx.files import replacing
 from gpuctx.report.json import findings_as_json
 from gpuctx.report.page import page
 from gpuctx.report.terminal import describe
+from gpuctx.results.writers import replacing
+from gpuctx.runtime.fallback import falls_back
 
 
 class Analysis(Findings):

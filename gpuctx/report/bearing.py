@@ -6,20 +6,20 @@ from typing import Any
 
 from gpuctx import plot
 from gpuctx.analysis.findings import Findings
-from gpuctx.analysis.validation import RULE_LENGTH
+from gpuctx.defaults import RULE_LENGTH
 from gpuctx.errors import listing
 from gpuctx.plot.style import COLOURS
-from gpuctx.report.blocks import Blocks, Figure, Grid, Interval, Text, heading, term
-from gpuctx.summaries.comoments import MAX_LEVELS
-from gpuctx.table import Table
-from gpuctx.text import label, plural
+from gpuctx.report.elements import Elements, Figure, Grid, Interval, Text, heading, term
+from gpuctx.results.table import Table
+from gpuctx.results.text import label, plural
+from gpuctx.summaries.moments.comoments import MAX_LEVELS
 
 SHORT, FULL = 10, 15
 SHORT_RULES = 5
 BARS, FOREST_ROWS = 15, 12
 
 
-def importance(findings: Findings, full: bool) -> Blocks:
+def importance(findings: Findings, full: bool) -> Elements:
     if not (table := findings.importance):
         return
     yield term(
@@ -42,11 +42,11 @@ def importance(findings: Findings, full: bool) -> Blocks:
         if labels.get(name, 0) > MAX_LEVELS:  # it was never measured
             row["linear_share"] = math.nan
         measures = (_known(round(row[key], 3)) for key in ("gain", "linear_share", "significance"))
-        lines.append((name, *measures, "yes" * (name in (findings.selected or ()))))
+        lines.append((name, *measures, "yes" if name in (findings.selected or ()) else ""))
     yield Grid(["attribute", "gain", "linear share", "significance", "selected"], lines, len(table))
 
 
-def evidence(findings: Findings, full: bool) -> Blocks:
+def evidence(findings: Findings, full: bool) -> Elements:
     if findings.attribute_evidence is None or findings.evidence is None:
         return
     values = _telling(findings.attribute_evidence, findings)
@@ -107,7 +107,7 @@ def _evidence_grid(table: Table, full: bool) -> Grid:
         "ln",
         "ls_low",
         "ls_high",
-        *["q_value"] * full,
+        *(["q_value"] if full else []),
     )
     lines = [
         (
@@ -128,7 +128,7 @@ def _evidence_grid(table: Table, full: bool) -> Grid:
     )
 
 
-def _rules(findings: Findings, full: bool) -> Blocks:
+def _rules(findings: Findings, full: bool) -> Elements:
     if (check := findings.held_out) is None:
         return
     used = set(findings.examined) - {check.split_by}
@@ -173,7 +173,7 @@ def _rule_line(rule: dict[str, Any], full: bool) -> dict[str, Any]:
     }
 
 
-def calibration(findings: Findings, full: bool) -> Blocks:
+def calibration(findings: Findings, full: bool) -> Elements:
     if not (full and findings.held_out and findings.held_out.bins):
         return
     yield term(

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from gpuctx.table import Table
-from gpuctx.text import grid, printable
-from gpuctx.writers import dumps
+from gpuctx.results.table import Table
+from gpuctx.results.text import grid, printable
+from gpuctx.results.writers import dumps
 
 LEGEND = "Belief is that in the rule's evidence. Ratio is what the rule did to the odds."
 

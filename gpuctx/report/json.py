@@ -4,10 +4,10 @@ from dataclasses import asdict
 from typing import Any
 
 from gpuctx.analysis.findings import Findings
-from gpuctx.backend import to_host
 from gpuctx.linear.pca import PCA
-from gpuctx.table import Table
-from gpuctx.writers import dumps
+from gpuctx.results.table import Table
+from gpuctx.results.writers import dumps
+from gpuctx.runtime.backend import to_host
 
 MOST_RECORDS = 1000
 MOST_COMPONENTS = 10

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpuctx.analysis.findings import Findings
 from gpuctx.report import bearing, overview, structure
-from gpuctx.report.blocks import Block
+from gpuctx.report.elements import Element
 
 SECTIONS = {
     "Verdict": overview.verdict,
@@ -18,8 +18,8 @@ SECTIONS = {
 }
 
 
-def outline(findings: Findings, full: bool) -> Iterator[tuple[str, list[Block]]]:
+def outline(findings: Findings, full: bool) -> Iterator[tuple[str, list[Element]]]:
     """Yield each section that has something to say: in full for the page, or in short."""
     for title, section in SECTIONS.items():
-        if blocks := list(section(findings, full)):
-            yield title, blocks
+        if elements := list(section(findings, full)):
+            yield title, elements

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from gpuctx.analysis.findings import Findings
+from gpuctx.defaults import MOST_SELECTED_LEVELS
 from gpuctx.errors import clipped, listing
-from gpuctx.readers import kinds
-from gpuctx.report.blocks import Blocks, Bullets, Grid, Text, heading, term
-from gpuctx.selection.choosing import MOST_LEVELS
-from gpuctx.text import label, plural, share
+from gpuctx.report.elements import Bullets, Elements, Grid, Text, heading, term
+from gpuctx.results.text import label, plural, share
+from gpuctx.values import kinds
 from gpuctx.version import __version__
 
 SHOWN = 10
@@ -18,7 +18,7 @@ EVERYDAY_KINDS = None, kinds.TEXT, kinds.ANSWERS, kinds.WHOLE, kinds.PLAIN, kind
 SKILLS = (0.98, "almost perfectly"), (0.85, "well"), (0.7, "moderately well"), (0, "weakly")
 
 
-def verdict(findings: Findings, full: bool) -> Blocks:
+def verdict(findings: Findings, full: bool) -> Elements:
     objects = plural(findings.rows, "object")
     attributes = plural(len(findings.attributes), "attribute")
     classes = "very many classes" if findings.classes is None else plural(findings.classes, "class")
@@ -76,7 +76,7 @@ def _base_rates(findings: Findings) -> str:
             f"{subject} holds for {share(count / findings.rows)} of them ({count:,}): "
             "that is the base rate."
         )
-    lead = f"The decision is {named}. " * (named != "decision")
+    lead = f"The decision is {named}. " if named != "decision" else ""
     if len(rates) > SHOWN:
         lead += f"It has {len(rates):,} outcomes, and these are the commonest. "
         rates = sorted(rates, key=lambda pair: -pair[1])[:SHOWN]
@@ -87,7 +87,7 @@ def _base_rates(findings: Findings) -> str:
     return f"{lead}Base rate{'s' * (len(rates) > 1)}: {'; '.join(texts)}."
 
 
-def _held_out(findings: Findings) -> Blocks:
+def _held_out(findings: Findings) -> Elements:
     if (check := findings.held_out) is None:
         yield Text("There are too few objects to hold some out, so no rules were sought.")
         return
@@ -119,7 +119,7 @@ def _held_out(findings: Findings) -> Blocks:
     )
 
 
-def preparation(findings: Findings, full: bool) -> Blocks:
+def preparation(findings: Findings, full: bool) -> Elements:
     if leaks := findings.possible_leaks:
         verb = "each explain" if len(leaks) > 1 else "explains"
         yield Text(
@@ -145,7 +145,7 @@ def preparation(findings: Findings, full: bool) -> Blocks:
         return
     lists: dict[str, list[str]] = {}
     for column in findings.columns:
-        how = f" ({column.written_as})" * (column.written_as not in EVERYDAY_KINDS)
+        how = "" if column.written_as in EVERYDAY_KINDS else f" ({column.written_as})"
         gaps = f" ({column.missing:,} missing)" if column.missing else ""
         lists.setdefault(column.kind.capitalize() + how, []).append(clipped(column.name, 40) + gaps)
     yield Bullets([f"{kind}: {listing(names, 24)}." for kind, names in lists.items()])
@@ -174,7 +174,7 @@ def _steps(findings: Findings) -> Iterator[str]:
         yield f"Cut these too, where --json shows: {listing(cuts, SHOWN)}."
     if findings.too_varied:
         yield (
-            f"Not open to selection, with over {MOST_LEVELS} values: "
+            f"Not open to selection, with over {MOST_SELECTED_LEVELS} values: "
             f"{listing(findings.too_varied, SHOWN)}. --attributes shows the classes of any."
         )
 
@@ -185,7 +185,7 @@ def _cut_points(points: Sequence[str]) -> str:
     return listing(points) or "no point"
 
 
-def settings(findings: Findings, full: bool) -> Blocks:
+def settings(findings: Findings, full: bool) -> Elements:
     if not full:  # no time, so that the same input prints the same text
         yield Text(f"Backend: {findings.backend}")
         return

@@ -9,9 +9,9 @@ from typing import Any
 
 from gpuctx.analysis.findings import Findings
 from gpuctx.errors import listing
-from gpuctx.report.blocks import Figure, Interval
+from gpuctx.report.elements import Figure, Interval
 from gpuctx.report.outline import outline
-from gpuctx.text import cell, is_number, shortened
+from gpuctx.results.text import cell, is_number, shortened
 
 FIGURE_INCHES = 5.0  # narrow enough to be read on a phone
 LONGEST_TEXT = 1500
@@ -44,8 +44,8 @@ def page(findings: Findings) -> str:
         is_number(value) or isinstance(value, Interval | None)
     )
     sections = [
-        (title, [(kind.__name__, list(run)) for kind, run in itertools.groupby(blocks, type)])
-        for title, blocks in outline(findings, full=True)
+        (title, [(kind.__name__, list(run)) for kind, run in itertools.groupby(elements, type)])
+        for title, elements in outline(findings, full=True)
     ]
     named = (
         "the decision" if findings.decisions == ("decision",) else listing(findings.decisions, 3)

@@ -7,17 +7,18 @@ import numpy as np
 
 from gpuctx import plot
 from gpuctx.analysis.findings import Findings
-from gpuctx.backend import to_hosts
 from gpuctx.errors import listing
 from gpuctx.linear.independence import Formula
 from gpuctx.linear.pca import PCA
-from gpuctx.report.blocks import Blocks, Bullets, Figure, Grid, Text, heading, term
-from gpuctx.text import label, plural
+from gpuctx.report.elements import Bullets, Elements, Figure, Grid, Text, heading, term
+from gpuctx.results.text import label, plural
+from gpuctx.roughsets.regions import region_of
+from gpuctx.runtime.backend import to_hosts
 
 SHORT, FULL = 5, 20
 
 
-def redundancy(findings: Findings, full: bool) -> Blocks:
+def redundancy(findings: Findings, full: bool) -> Elements:
     if findings.pca is None:
         return
     yield term(
@@ -46,14 +47,14 @@ def redundancy(findings: Findings, full: bool) -> Blocks:
     )
     yield from _components(findings.pca, 2 * SHORT if full else SHORT)
     yield Figure(partial(plot.scree, findings), "The scree plot: what the first components hold.")
-    coloured = ", coloured by decision" * bool(findings.decisions)
+    coloured = ", coloured by decision" if findings.decisions else ""
     yield Figure(
         partial(plot.biplot, findings),
         f"The biplot: a sample of the objects{coloured}. Each arrow points where a column grows.",
     )
 
 
-def _repeats(findings: Findings, most: int, longest: int) -> Blocks:
+def _repeats(findings: Findings, most: int, longest: int) -> Elements:
     if (found := findings.redundancy) is None:
         yield Text("Not examined: there are too many columns, or too few rows for them.")
         return
@@ -79,7 +80,7 @@ def _begun(formula: Formula, longest: int) -> str:
     return f"{start} + … ({len(terms):,} columns in all, which --json shows)"
 
 
-def _components(found: PCA, most: int) -> Blocks:
+def _components(found: PCA, most: int) -> Elements:
     shown, lines = found.components[: min(most, found.rank), :], []
     ratios, variances, components = to_hosts(found.variance_ratios, found.variances, shown)
     running = np.cumsum(ratios)
@@ -103,21 +104,17 @@ def _components(found: PCA, most: int) -> Blocks:
     yield Grid(["component", "variance", "share", "total", "largest entries"], lines, found.rank)
 
 
-def rough_sets(findings: Findings, full: bool) -> Blocks:
+def rough_sets(findings: Findings, full: bool) -> Elements:
     if not findings.examined:
         return
     if findings.decisions:
         yield from _dependencies(findings)
     if findings.reduct is not None:
-        kept = (
-            "the γ of all"
-            if findings.decisions
-            else "every class apart" + ", with numbers cut" * bool(findings.cuts)
-        )
-        yield term(
-            "A reduct is a set of attributes that loses nothing, and has none to spare."
-            + " The core is what every reduct has." * bool(findings.decisions)
-        )
+        meaning = "A reduct is a set of attributes that loses nothing, and has none to spare."
+        kept = "every class apart, with numbers cut" if findings.cuts else "every class apart"
+        if findings.decisions:
+            kept, meaning = "the γ of all", f"{meaning} The core is what every reduct has."
+        yield term(meaning)
         yield Text(
             f"A reduct, {len(findings.reduct):,} of {plural(len(findings.examined), 'attribute')}, "
             f"keeps {kept}: {listing(findings.reduct, 30) or 'none'}."
@@ -134,16 +131,15 @@ def rough_sets(findings: Findings, full: bool) -> Blocks:
         yield from _regions(findings)
 
 
-def _dependencies(findings: Findings) -> Blocks:
+def _dependencies(findings: Findings) -> Elements:
     yield term(
         "The dependency γ is the share of objects whose class has one decision. "
         "It means something only where it is well above its value for shuffled decisions."
     )
     real, by_chance = findings.dependency, findings.shuffled_dependency
     if real is not None and by_chance is not None:
-        verdict = " So it shows that rows differ, not that they predict." * (
-            by_chance > 0.8 * real > 0
-        )
+        is_chance = by_chance > 0.8 * real > 0
+        verdict = " So it shows that rows differ, not that they predict." if is_chance else ""
         yield Text(
             f"By all the attributes, γ is {real:.3f}, "
             f"and would be {by_chance:.3f} if shuffled.{verdict}"
@@ -155,14 +151,14 @@ def _dependencies(findings: Findings) -> Blocks:
         )
 
 
-def _regions(findings: Findings) -> Blocks:
+def _regions(findings: Findings) -> Elements:
     assert findings.evidence is not None
     outcomes = list(findings.positives)
     support, hits = (
         findings.evidence.on_host(n).reshape(-1, len(outcomes)) for n in ("support", "hits")
     )
-    regions = hits == support, (hits > 0) & (hits < support), hits == 0
-    sizes = np.array([(support * region).sum(axis=0) for region in regions]).T.tolist()
+    regions = region_of(hits / support)
+    sizes = np.array([(support * (regions == at)).sum(axis=0) for at in (2, 1, 0)]).T.tolist()
     yield heading("Regions")
     yield term(
         "By the selected attributes, an object is positive if all of its class have the outcome, "

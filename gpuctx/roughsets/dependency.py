@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import to_hosts
-from gpuctx.fallback import falls_back
 from gpuctx.names import find_names
-from gpuctx.roughsets.discerning import Discerning, classes_of
+from gpuctx.roughsets.discernibility import Discerning, classes_of
+from gpuctx.runtime.backend import to_hosts
+from gpuctx.runtime.fallback import falls_back
 from gpuctx.selection.grouping import Grouping
-from gpuctx.summaries.indicator import row_sums
-from gpuctx.summaries.partition import Partition
+from gpuctx.summaries.counts.indicator import row_sums
+from gpuctx.summaries.counts.partition import Partition
 
 EXACT_DRAWS = 2**22
 

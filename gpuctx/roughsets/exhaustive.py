@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.backend import HOST
 from gpuctx.errors import InputError
-from gpuctx.fallback import falls_back
-from gpuctx.roughsets.discerning import Discerning, classes_of
+from gpuctx.limits import MOST_CLASSES_FOR_REDUCTS
+from gpuctx.roughsets.discernibility import Discerning, classes_of
 from gpuctx.roughsets.transversals import members, minimal, search
+from gpuctx.runtime.backend import HOST
+from gpuctx.runtime.fallback import falls_back
 
 DEFAULT_LIMIT = 10_000
 STEPS_FOR_EACH_REDUCT = 100
 TESTED_CLASSES_FOR_EACH_REDUCT = 2**13
-MOST_CLASSES = 2**22
 PAIRS_EXAMINED = 1024
 CLAUSES_LEARNT = 32
 FEWEST_FAILURES = 32
@@ -37,7 +37,7 @@ def reducts(context: Any, *, limit: int = DEFAULT_LIMIT) -> list[tuple[str, ...]
     classes = classes_of(context)
     size = f"{len(classes):,} classes × {len(classes.attributes):,} attributes"
     too_large = f"a table of {size} is too large to search for all its reducts"
-    if len(classes) > MOST_CLASSES:
+    if len(classes) > MOST_CLASSES_FOR_REDUCTS:
         raise InputError(f"{too_large}; use reduct, which finds one")
 
     test, effort = Discerning.of(classes), max(int(limit), DEFAULT_LIMIT)

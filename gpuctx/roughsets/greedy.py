@@ -7,11 +7,11 @@ from fractions import Fraction
 from typing import Any
 
 from gpuctx.errors import InputError
-from gpuctx.fallback import falls_back
-from gpuctx.roughsets.discerning import Discerning, classes_of
+from gpuctx.roughsets.discernibility import Discerning, classes_of
+from gpuctx.runtime.fallback import falls_back
 from gpuctx.selection.pairs import best_pair
 from gpuctx.selection.scores import TIE, earliest_best
-from gpuctx.summaries.partition import Partition
+from gpuctx.summaries.counts.partition import Partition
 
 MEASURES = "dependency", "entropy"
 FEWEST_ROWS_FOR_PAIRS = 4  # in the average group

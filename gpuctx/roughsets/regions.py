@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.backend import to_host
 from gpuctx.bayes.evidence import class_columns
 from gpuctx.bayes.ratios import probability
-from gpuctx.bayes.weighing import Sets
+from gpuctx.bayes.sets import Sets
 from gpuctx.errors import InputError
-from gpuctx.fallback import falls_back
-from gpuctx.roughsets.discerning import classes_of
-from gpuctx.summaries.partition import Partition, partition
-from gpuctx.table import Column, Rows, Table, remade_by
+from gpuctx.results.table import Column, RowNumbers, Table, remade_by
+from gpuctx.roughsets.discernibility import classes_of
+from gpuctx.runtime.backend import to_host
+from gpuctx.runtime.fallback import falls_back
+from gpuctx.summaries.counts.partition import Partition, partition
 
 REGIONS = "negative", "boundary", "positive"
 ACTIONS = "reject", "defer", "accept"
@@ -59,13 +59,18 @@ def regions(
     return _regions(classes_of(context, attributes), outcome, alpha, beta)
 
 
+def region_of(probabilities: np.ndarray, alpha: float = 1.0, beta: float = 0.0) -> np.ndarray:
+    """Return the position in `REGIONS` of each class, given its probability of the outcome."""
+    return np.asarray((probabilities > beta).astype(np.int8) + (probabilities >= alpha))
+
+
 def _regions(classes: Partition, outcome: Any, alpha: float, beta: float) -> Table:
     sets = Sets.of(classes, classes.tally.counts, classes.events.find(outcome))
 
     def named(names: Sequence[str]) -> Column:
-        def compute(rows: Rows) -> pa.Array:
+        def compute(rows: RowNumbers) -> pa.Array:
             shares = to_host(sets.column(probability)(rows))
-            return pa.array(names).take((shares > beta).astype(np.int8) + (shares >= alpha))
+            return pa.array(names).take(region_of(shares, alpha, beta))
 
         return compute
 

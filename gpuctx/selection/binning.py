@@ -10,16 +10,17 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.context.columns import ArrayColumns, Columns, names_of, select_columns
-from gpuctx.context.intervals import in_intervals, kind_of
-from gpuctx.context.levels import LONGEST_RUN, FineBins, Levels, as_numbers
-from gpuctx.context.raw import distinct_and_seen_once
 from gpuctx.context.rows import Rows
+from gpuctx.defaults import BINNED_ABOVE_ROWS, FINE_BINS
+from gpuctx.encoding.codes import distinct_and_seen_once
+from gpuctx.encoding.columns import ArrayColumns, Columns, names_of, select_columns
+from gpuctx.encoding.intervals import in_intervals, kind_of
+from gpuctx.encoding.levels import LONGEST_RUN, FineBins, Levels, as_numbers
 from gpuctx.errors import TooManyClassesError, listing
 from gpuctx.kernels.bins import as_written
 from gpuctx.selection.edges import fine_edges
 from gpuctx.selection.survey import Survey
-from gpuctx.summaries.partition import Partition, partition_rows
+from gpuctx.summaries.counts.partition import Partition, partition_rows
 from gpuctx.summaries.sampling import (
     Sample,
     all_or_sample,
@@ -30,8 +31,6 @@ from gpuctx.summaries.sampling import (
     sampled_partition,
 )
 
-BINNED_ABOVE_ROWS = 2**15  # and the size of the sample
-FINE_BINS = 255  # with one more for missing numbers, a code is a byte
 ROWS_FOR_EACH_NEW_VALUE = 256  # with fewer, a column has many values
 FIRST_LOOK = 16  # one row in so many of the sample is enough to rule out most columns
 SAMPLED_COLUMNS = 128  # at a time, of a table in memory

@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from gpuctx.kernels.threads import by_slices
+from gpuctx.kernels.portable import entropy
+from gpuctx.runtime.threads import by_slices
 from gpuctx.selection.scores import TIE, earliest_best
 
 
@@ -47,12 +48,6 @@ def mdl_gaps(counts: np.ndarray, most: float = math.inf) -> list[int]:
     return sorted(gaps)
 
 
-def _entropy(counts: np.ndarray) -> np.ndarray:
-    """Return n · H of each column of counts, in nats."""
-    sizes = counts.sum(axis=0)
-    return np.asarray(sizes * np.log(sizes) - (counts * np.log(counts.clip(1))).sum(axis=0))
-
-
 def _accepted_split(
     running: np.ndarray, start: int, stop: int
 ) -> list[tuple[float, int, int, int]]:
@@ -60,18 +55,18 @@ def _accepted_split(
     whole = running[:, stop] - running[:, start]
     if stop - start < 2 or np.count_nonzero(whole) < 2:
         return []
-    ends, before = running[:, start + 1 : stop], float(_entropy(whole))
+    ends, before = running[:, start + 1 : stop], float(entropy(whole))
 
     def gains_at(gaps: slice) -> np.ndarray:
         below = ends[:, gaps] - running[:, start, None]
-        return np.asarray(before - _entropy(below) - _entropy(whole[:, None] - below))
+        return np.asarray(before - entropy(below) - entropy(whole[:, None] - below))
 
     gains = by_slices(gains_at, ends.T[:, :1])
     best = earliest_best(gains, TIE * before)
     below = ends[:, best] - running[:, start]
     parts = np.column_stack([whole, below, whole - below])
     kinds = np.count_nonzero(parts, axis=0)
-    spread = (kinds * _entropy(parts) / parts.sum(axis=0)) @ [1, -1, -1]
+    spread = (kinds * entropy(parts) / parts.sum(axis=0)) @ [1, -1, -1]
     cost = math.log(whole.sum() - 1) + math.log(3 ** int(kinds[0]) - 2) - spread
     return [(-gains[best], start, start + 1 + best, stop)] if gains[best] > cost else []
 

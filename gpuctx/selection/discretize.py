@@ -5,32 +5,29 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from gpuctx.backend import adopted, is_array, to_host
-from gpuctx.context.columns import CutColumns, names_of
 from gpuctx.context.context import Context, as_context, rows_of, with_cuts
 from gpuctx.context.rows import Rows
-from gpuctx.errors import InputError
-from gpuctx.fallback import falls_back
-from gpuctx.names import find_names
-from gpuctx.selection.binning import (
+from gpuctx.defaults import (
     BINNED_ABOVE_ROWS,
     FINE_BINS,
-    binned,
-    binned_classes,
-    binning_notes,
-    numeric,
+    INTERVALS,
+    MDL_FROM_ROWS,
+    MOST_AUTOMATIC_CUTS,
+    MOST_DECISION_VALUES,
 )
+from gpuctx.encoding.columns import CutColumns, names_of
+from gpuctx.errors import InputError
+from gpuctx.limits import MOST_INTERVALS
+from gpuctx.names import find_names
+from gpuctx.runtime.backend import adopted, is_array, to_host
+from gpuctx.runtime.fallback import falls_back
+from gpuctx.selection.binning import binned, binned_classes, binning_notes, numeric
 from gpuctx.selection.cuts import mdl_gaps, quantile_gaps, uniform_cuts
 from gpuctx.selection.survey import Survey, surveys
-from gpuctx.summaries.extremes import finite_extremes
-from gpuctx.summaries.margins import Margins
+from gpuctx.summaries.counts.margins import Margins
+from gpuctx.summaries.moments.extremes import finite_extremes
 
 METHODS = "auto", "mdl", "quantile", "uniform"
-INTERVALS = 5
-MOST_INTERVALS = 1000
-MDL_FROM_ROWS = 2000
-MOST_AUTOMATIC_CUTS = 15  # more would make an attribute too fine to be selected or read
-MOST_DECISION_VALUES = 10  # a numeric decision with more is a measurement, not a list of codes
 SURVEYED_CELLS = 2**22
 BINS_FOR_EACH_INTERVAL = 16
 
@@ -104,7 +101,7 @@ def _uniform_cuts(rows: Rows, intervals: int) -> dict[str, list[float]]:
     if exact := tuple(g for g in rows.attributes if not isinstance(g, CutColumns)):
         margins = Margins.of_rows(replace(rows, attributes=exact), decisions=False)
         cuts = find_cuts(surveys(margins), "uniform", intervals)
-    if others := tuple(g.source for g in rows.attributes if isinstance(g, CutColumns)):
+    if others := tuple(g.uncut for g in rows.attributes if isinstance(g, CutColumns)):
         ends = finite_extremes(replace(rows, attributes=others))
         cuts |= {
             n: uniform_cuts(own, intervals) for n, own in zip(names_of(others), ends, strict=True)

@@ -6,24 +6,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuctx.backend import Array, Place, namespace, place_of
-from gpuctx.context.keys import Keys
+from gpuctx.encoding.keys import Keys
 from gpuctx.kernels import WORD_BITS, Grouped, Kernels, choose
 from gpuctx.kernels.interface import Mixed
+from gpuctx.kernels.portable import entropy
+from gpuctx.runtime.backend import Array, Place, namespace, place_of
 from gpuctx.selection.scores import Scorer
-from gpuctx.summaries.indicator import Indicator, column_sums, row_sums
-from gpuctx.summaries.partition import Partition
+from gpuctx.summaries.counts.indicator import Indicator, column_sums
+from gpuctx.summaries.counts.partition import Partition
 from gpuctx.summaries.placing import summary_place
 
 DENSE_CELLS = 2**16
 PASS_CELLS = 2**21
-
-
-def conditional_entropy(counts: Array) -> float:
-    """Return N · H(column | row) of a matrix of counts, in nats."""
-    xp = place_of(counts).xp
-    sizes, own = xp.astype(row_sums(counts)[:, None], xp.float64), xp.astype(counts, xp.float64)
-    return float(xp.sum(own * xp.log(xp.where(own > 0, sizes, 1.0) / xp.where(own > 0, own, 1.0))))
 
 
 def _cells(words: Array, labels: Array, shift: Array, mask: Array, width: Array) -> Array:
@@ -139,9 +133,9 @@ class Grouping:
 
     def entropy(self) -> float:
         """Return N · H(decision | group), in nats."""
-        if self.values is not None:
-            return conditional_entropy(self.counts())
         xp = self.place.xp
+        if self.values is not None:
+            return float(xp.sum(entropy(self.counts().T)))
         sizes = xp.astype(xp.take(self.counts()[:, 0], self.labels), xp.float64)
         own = xp.astype(self.weights, xp.float64)
         return float(xp.sum(own * xp.log(sizes / own)))
@@ -213,10 +207,8 @@ class Grouping:
 
     def _cells(self, column: int) -> Array:
         """Return each row's group and its code in a column, as one word."""
-        width, (word, shift) = (
-            int(self.keys.layout.widths[column]),
-            divmod(int(self.keys.layout.offsets[column]), WORD_BITS),
-        )
+        width = int(self.keys.layout.widths[column])
+        word, shift = divmod(int(self.keys.layout.offsets[column]), WORD_BITS)
         sizes = self.place.put(np.array([shift, (1 << width) - 1, width], np.uint64))
         return self.kernels.fused(_cells)(
             self.keys.words[:, word], self.labels, sizes[0], sizes[1], sizes[2]
@@ -228,20 +220,11 @@ class Grouping:
         taken = [self.place.xp.take(column, rows, axis=0) for column in columns]
         place = summary_place(self.place, rows.shape[0] * (8 * self.keys.layout.words + 20))
         words, marks, values, weights, labels, firsts = place.put_all(*taken, labels, firsts)
-        kernels = (
-            self.kernels if place == self.place else choose(place, len(words), len(self.keys.names))
-        )
+        kernels, keys = self.kernels, replace(self.keys, words=words)
+        if place != self.place:
+            kernels = choose(place, len(words), len(keys.names))
         values = None if self.values is None else values
-        return Grouping(
-            replace(self.keys, words=words),
-            marks,
-            values,
-            self.size,
-            weights,
-            labels,
-            firsts,
-            kernels,
-        )
+        return Grouping(keys, marks, values, self.size, weights, labels, firsts, kernels)
 
     def _regrouped(self, words: Array) -> "Grouping":
         labels, firsts = self.kernels.group(words)

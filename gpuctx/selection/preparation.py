@@ -7,7 +7,7 @@ from gpuctx.context.context import as_context, rows_of, with_cuts
 from gpuctx.selection.binning import binned_classes
 from gpuctx.selection.discretize import find_cuts, with_cut_decisions
 from gpuctx.selection.survey import surveys
-from gpuctx.summaries.partition import Partition, partition
+from gpuctx.summaries.counts.partition import Partition, partition
 
 
 @dataclass(frozen=True)

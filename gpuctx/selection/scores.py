@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuctx.backend import Array, place_of, to_host, to_hosts
-from gpuctx.summaries.indicator import column_sums, row_sums
+from gpuctx.defaults import LEAST_GAIN
+from gpuctx.kernels.portable import entropy
+from gpuctx.runtime.backend import Array, place_of, to_host, to_hosts
+from gpuctx.summaries.counts.indicator import column_sums, row_sums
 
 SMOOTHING = 4.0 ** np.arange(-1, 6)
-LEAST_GAIN = 0.01  # of the decision's entropy
 TIE = 1e-9  # scores this close, as a share of the decision's entropy, are tied
 SORTED_FROM_CELLS = 2**12
 MARGIN = 6  # with this, noise passes about one time in forty
@@ -28,8 +29,7 @@ class Scorer:
     @classmethod
     def of(cls, counts: Array) -> "Scorer":
         totals = column_sums(counts).astype(np.float64)
-        priors = totals / totals.sum()
-        return cls(priors, abs(float(totals @ np.log(np.where(priors > 0, priors, 1)))))
+        return cls(totals / totals.sum(), float(entropy(totals)))
 
     def score(self, counts: Array) -> float:
         """Return the leave-one-out log-likelihood, at the smoothing that suits it best."""

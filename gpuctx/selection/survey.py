@@ -1,4 +1,4 @@
-"""Each attribute's distinct values with their counts, and what they show it to be."""
+"""Value counts for each attribute, used to find ids and constants."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,13 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.context.levels import Levels, as_numbers
+from gpuctx.defaults import DISTINCT_NAMES, FEWEST_ROWS_FOR_AN_ID
+from gpuctx.encoding.levels import Levels, as_numbers
 from gpuctx.selection.cuts import short_number
-from gpuctx.summaries.margins import Margins
-from gpuctx.summaries.partition import Partition
+from gpuctx.summaries.counts.margins import Margins
+from gpuctx.summaries.counts.partition import Partition
 
-FEWEST_ROWS_FOR_AN_ID = 10
-DISTINCT_NAMES = 0.9  # names may repeat now and then
 SAMPLED_STEP = 1.25  # what a sample's median step may be over that of ids with no gaps
 ID_NAME = re.compile(r"(^|[^A-Za-z])(?i:id|key|code|number|no)$|[a-z](Id|ID)$")
 

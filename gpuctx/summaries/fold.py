@@ -6,8 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from gpuctx import cluster
-from gpuctx.backend import (
+from gpuctx.context.rows import Rows
+from gpuctx.encoding.blocks import Block
+from gpuctx.errors import TooManyClassesError
+from gpuctx.kernels import Kernels
+from gpuctx.runtime import cluster
+from gpuctx.runtime.backend import (
     HOST,
     Place,
     gpu,
@@ -17,11 +21,7 @@ from gpuctx.backend import (
     requested_backend,
     using_gpu,
 )
-from gpuctx.context.block import Block
-from gpuctx.context.rows import Rows
-from gpuctx.errors import TooManyClassesError
-from gpuctx.kernels import Kernels
-from gpuctx.memory import free_host_memory
+from gpuctx.runtime.memory import free_host_memory
 
 Summary = TypeVar("Summary")
 Folded: TypeAlias = tuple[Summary | None, int]

@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from gpuctx.backend import HOST
 from gpuctx.errors import InputError
-from gpuctx.readers.inputs import Input
-from gpuctx.summaries.moments import Moments
-from gpuctx.summaries.partition import Partition
+from gpuctx.runtime.backend import HOST
+from gpuctx.sources.formats.inputs import Input
+from gpuctx.summaries.counts.partition import Partition
+from gpuctx.summaries.moments.moments import Moments
 from gpuctx.summaries.storage import comoments_from, read_summary, tally_from
 
 

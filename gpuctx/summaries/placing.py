@@ -1,7 +1,7 @@
 """Where a summary is kept and searched."""
 
-from gpuctx.backend import HOST, Place
-from gpuctx.fallback import gpu_is_full
+from gpuctx.runtime.backend import HOST, Place
+from gpuctx.runtime.fallback import gpu_is_full
 
 SMALL_BYTES = 2**21  # some 65,000 classes, which a CPU searches before a GPU has had its launches
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuctx.backend import Array, namespace, to_hosts
-from gpuctx.context.block import Block
-from gpuctx.context.columns import names_of
 from gpuctx.context.rows import Rows
+from gpuctx.encoding.blocks import Block
+from gpuctx.encoding.columns import names_of
 from gpuctx.errors import TooManyClassesError
+from gpuctx.runtime.backend import Array, namespace, to_hosts
+from gpuctx.summaries.counts.partition import Partition, partition_rows
 from gpuctx.summaries.fold import Reduction, fold, folded
-from gpuctx.summaries.panels import number_panels, tiles
-from gpuctx.summaries.partition import Partition, partition_rows
+from gpuctx.summaries.moments.panels import number_panels, tiles
 
 SCANNED_ROOM = 2**27  # bytes of classes; a scan must not take memory that grows with its rows
 SAMPLED_ROWS = 2**18
@@ -89,7 +89,7 @@ def rows_by_weight(rows: Rows, size: int) -> tuple[np.ndarray, float]:
         return luck < xp.astype(weights, xp.float64) * size
 
     def drawn(block: Block) -> tuple[Sample, int]:
-        numbers, weights = block.source.arange(block.length) + block.start, block.shares
+        numbers, weights = block.encoded_at.arange(block.length) + block.start, block.shares
         assert weights is not None
         kept = is_drawn(numbers, weights, block.objects)
         numbers, weights = to_hosts(numbers[kept], weights[kept])
@@ -99,7 +99,7 @@ def rows_by_weight(rows: Rows, size: int) -> tuple[np.ndarray, float]:
         both, total = Sample.joined([one for one, _ in parts]), sum(n for _, n in parts)
         return both[is_drawn(both.rows, both.weights, total)], total
 
-    weighing = replace(rows, attributes=(), place=rows.source)
+    weighing = replace(rows, attributes=(), place=rows.encoded_at)
     (sample, total), _ = fold(weighing, Reduction(drawn, merged, lambda own, place: own, FAN_IN))
     return sample.rows, total / size
 
@@ -107,7 +107,7 @@ def rows_by_weight(rows: Rows, size: int) -> tuple[np.ndarray, float]:
 def sampled_numbers(rows: Rows, chosen: np.ndarray) -> Sample:
     """Return the attributes, which must be numbers, in those of some rows that count."""
     reduction = Reduction[Sample](_numbers_in, Sample.joined, lambda own, place: own, FAN_IN)
-    found, _ = folded(replace(rows, sample=chosen, place=rows.source), reduction)
+    found, _ = folded(replace(rows, sample=chosen, place=rows.encoded_at), reduction)
     if found is None:
         return Sample(chosen[:0], chosen[:0], [np.zeros(0)] * len(names_of(rows.attributes)))
     return replace(found, rows=chosen[found.rows])

@@ -11,18 +11,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuctx.backend import HOST, to_host
-from gpuctx.context.columns import Coded
-from gpuctx.context.keys import Keys, Unpacked
-from gpuctx.context.levels import Levels, find_levels
+from gpuctx.encoding.columns import Coded
+from gpuctx.encoding.keys import Keys, Unpacked
+from gpuctx.encoding.levels import Levels, find_levels
 from gpuctx.errors import InputError
-from gpuctx.files import replacing
 from gpuctx.kernels import choose
 from gpuctx.names import unique_names
-from gpuctx.summaries.comoments import Comoments
-from gpuctx.summaries.indicator import Indicator, column_sums
-from gpuctx.summaries.panels import GAP, NUMBER
-from gpuctx.summaries.tally import Tally
+from gpuctx.results.writers import replacing
+from gpuctx.runtime.backend import HOST, to_host
+from gpuctx.summaries.counts.indicator import Indicator, column_sums
+from gpuctx.summaries.counts.tally import Tally
+from gpuctx.summaries.moments.comoments import Comoments
+from gpuctx.summaries.moments.panels import GAP, NUMBER
 
 FORMAT = 1
 KEY, CHECKSUM = b"gpuctx", b"gpuctx.crc32"

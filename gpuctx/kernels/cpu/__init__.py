@@ -1,6 +1,5 @@
 """Kernels for the CPU, compiled by Numba. `portable` defines what each returns."""
 
-from gpuctx.backend import cpu_threads
 from gpuctx.kernels.cpu.counting import sum_rows, tally
 from gpuctx.kernels.cpu.covering import bitsets, cover
 from gpuctx.kernels.cpu.entropy import entropies
@@ -12,6 +11,7 @@ from gpuctx.kernels.cpu.ranging import ranges
 from gpuctx.kernels.cpu.repacking import repack
 from gpuctx.kernels.cpu.text import pack_text
 from gpuctx.kernels.interface import Kernels
+from gpuctx.runtime.threads import cpu_threads
 
 KERNELS = Kernels(
     "cpu", ranges, factorize, pack, repack, group, mixed, tally, sum_rows, gram, bit_gram,

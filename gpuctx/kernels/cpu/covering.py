@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 
-from gpuctx.backend import Array, cpu_threads
 from gpuctx.kernels.cpu.compiler import kernel, popcount, read_only
-from gpuctx.kernels.threads import ordered_map
+from gpuctx.runtime.backend import Array
+from gpuctx.runtime.threads import cpu_threads, ordered_map
 
 TILE_WORDS = 128  # so that the same tile of some hundred bitsets stays in cache
 WORDS_WORTH_A_THREAD = 2**20

@@ -4,11 +4,12 @@ import functools
 
 import numpy as np
 
-from gpuctx.backend import Array, cpu_threads
 from gpuctx.kernels.cpu.compiler import inlined, kernel, read_only
 from gpuctx.kernels.cpu.fields import CACHED_CELLS, tally_fields
 from gpuctx.kernels.interface import WORD_BITS, Grouped
-from gpuctx.kernels.threads import ordered_map
+from gpuctx.kernels.portable import entropy
+from gpuctx.runtime.backend import Array
+from gpuctx.runtime.threads import cpu_threads, ordered_map
 
 HISTOGRAM_CELLS = 2**14  # of one batch of fields, so that they stay in cache
 CELLS_WORTH_A_THREAD = 2**19
@@ -20,17 +21,11 @@ def _small_terms() -> Array:
     return read_only(counts * np.log(counts.clip(1)))
 
 
-def _terms(counts: np.ndarray) -> float:
-    return float((counts * np.log(np.maximum(counts, 1))).sum())
-
-
 def entropies(rows: Grouped, offsets: np.ndarray, widths: np.ndarray) -> np.ndarray:
     length, size = len(rows.words), 1 if rows.values is None else rows.size
     cells = rows.groups * int((size << widths).sum())
     if 0 < cells <= min(CACHED_CELLS, length) and rows.values is not None:  # no need to sort
-        return np.array(
-            [_terms(c.sum(axis=1)) - _terms(c) for c in tally_fields(rows, offsets, widths)]
-        )
+        return np.array([entropy(c.T).sum() for c in tally_fields(rows, offsets, widths)])
     values = np.zeros(length, np.int32) if rows.values is None else rows.values
     columns = [read_only(column) for column in (rows.words, values, rows.weights)]
     edges = np.array([0, length])

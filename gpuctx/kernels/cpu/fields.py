@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpuctx.backend import Array, cpu_threads
 from gpuctx.kernels.cpu.compiler import kernel, popcount, read_only
 from gpuctx.kernels.interface import WORD_BITS, Grouped
-from gpuctx.kernels.threads import ordered_map
+from gpuctx.runtime.backend import Array
+from gpuctx.runtime.threads import cpu_threads, ordered_map
 
 ROWS_WORTH_A_THREAD = 2**15
 CACHED_CELLS = 2**17

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from gpuctx.backend import Array, cpu_threads
 from gpuctx.kernels.cpu.compiler import kernel, read_only
 from gpuctx.kernels.cpu.hashing import group_in_one_table, hash_row
 from gpuctx.kernels.cpu.packing import Flags, flags_of, pack, strips
 from gpuctx.kernels.interface import Fields, Groups, Mixed, factorize_by_bits
-from gpuctx.kernels.threads import ordered_map
+from gpuctx.runtime.backend import Array
+from gpuctx.runtime.threads import cpu_threads, ordered_map
 
 FIRST_ROOM = 2**12
 MOST_CACHED_CLASSES = 2**18

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gpuctx.backend import Array
 from gpuctx.kernels.cpu.compiler import inlined, kernel, prefetch, read_only
 from gpuctx.kernels.cpu.packing import Flags, pack_flags
 from gpuctx.kernels.interface import Groups
+from gpuctx.runtime.backend import Array
 
 BATCH = 512
 GROWTH = 8

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from gpuctx.backend import Array
 from gpuctx.kernels.bins import Bins
 from gpuctx.kernels.cpu.compiler import count_below, inlined, kernel, read_only
 from gpuctx.kernels.interface import WORD_BITS, Fields, flatten
+from gpuctx.runtime.backend import Array
 
 BRANCHES = 16  # of each node in a tree of edges: as many as one vector comparison takes
 STRIP_ROWS = 256  # are read a column at a time, so they must stay in the nearest cache

@@ -8,10 +8,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gpuctx.backend import Array, Place
 from gpuctx.kernels.cpu.compiler import eight_fields, inlined, kernel, nonzero_bytes, read_only
 from gpuctx.kernels.cpu.numbers import binning_step, raw_step
 from gpuctx.kernels.interface import WORD_BITS, Fields, flatten
+from gpuctx.runtime.backend import Array, Place
 
 STRIP_ROWS = 2048  # of one column at a time, so that the words being built stay in cache
 CACHED_WORDS = 2**16

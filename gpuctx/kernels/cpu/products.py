@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gpuctx.backend import Array
 from gpuctx.kernels.cpu.compiler import kernel, popcount
 from gpuctx.kernels.interface import WORD_BITS, Tile
+from gpuctx.runtime.backend import Array
 
 
 def gram(tiles: Iterable[Tile], origin: Array) -> tuple[Array, Array]:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuctx.backend import Array
 from gpuctx.kernels.cpu.compiler import kernel, read_only
 from gpuctx.kernels.interface import FRACTIONAL, GAPPED, Range, extremes, flatten
+from gpuctx.runtime.backend import Array
 
 LANES = 256  # short rows are read several at a time, to fill vector registers
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gpuctx.backend import Array, cpu_threads
 from gpuctx.kernels.cpu.compiler import kernel, read_only
 from gpuctx.kernels.interface import Moves
-from gpuctx.kernels.threads import ordered_map
+from gpuctx.runtime.backend import Array
+from gpuctx.runtime.threads import cpu_threads, ordered_map
 
 STRIP_ROWS = 256  # are read a field at a time, so they must stay in the nearest cache
 CELLS_WORTH_A_THREAD = 2**19

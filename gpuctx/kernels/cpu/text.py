@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpuctx.backend import Array
 from gpuctx.kernels.cpu.compiler import eight_bytes, kernel, read_only
+from gpuctx.runtime.backend import Array
 
 
 def pack_text(offsets: Array, data: Array, words: Array) -> None:

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import cupy as cp
 import numpy as np
 
-from gpuctx.backend import Array
 from gpuctx.kernels.cuda.launch import device_rawkernel
+from gpuctx.runtime.backend import Array
 
 UNSIGNED, SIGNED, FLOAT = range(3)
 TOP_BIT = -(2**63)

@@ -3,7 +3,6 @@
 import cupy as cp
 from cupyx import jit
 
-from gpuctx.backend import Array
 from gpuctx.kernels.cuda.grouping import Slots
 from gpuctx.kernels.cuda.launch import (
     RESIDENT_THREADS,
@@ -13,6 +12,7 @@ from gpuctx.kernels.cuda.launch import (
     rawkernel,
     thread_index,
 )
+from gpuctx.runtime.backend import Array
 
 SPREAD_CELLS = 2**20
 MOST_COPIES = 1024

@@ -4,15 +4,9 @@ import cupy as cp
 import numpy as np
 from cupyx import jit
 
-from gpuctx.backend import Array
-from gpuctx.kernels.cuda.launch import (
-    RESIDENT_THREADS,
-    flat,
-    launch,
-    rawkernel,
-    thread_index,
-)
+from gpuctx.kernels.cuda.launch import RESIDENT_THREADS, flat, launch, rawkernel, thread_index
 from gpuctx.kernels.cuda.rowsets import popcount
+from gpuctx.runtime.backend import Array
 
 WARP = 32
 

@@ -7,12 +7,12 @@ import cupy as cp
 import numpy as np
 from cupyx import jit
 
-from gpuctx.backend import Array, to_host, to_hosts
 from gpuctx.kernels.cuda.counting import copies_for
 from gpuctx.kernels.cuda.hashing import empty_table, slot_of_key, slots_for
 from gpuctx.kernels.cuda.launch import column_lanes, flat, launch, rawkernel, thread_index
 from gpuctx.kernels.cuda.memory import free_memory
 from gpuctx.kernels.interface import Grouped
+from gpuctx.runtime.backend import Array, to_host, to_hosts
 
 CACHED_COUNTS = 2**22  # of the fields that one thread counts, so that they stay in the L2 cache
 SHARE_OF_MEMORY = 1 / 4
@@ -22,7 +22,7 @@ OFFSET, WIDTH, FIRST_CELL, CELLS, FIELD_SIZE = range(5)
 
 
 @dataclass(frozen=True)
-class Counts:
+class FieldCounts:
     """The counts of some fields, by cell and value.
 
     A field has a cell for each group and code or, if it is given fewer, a hash table of those that
@@ -36,7 +36,7 @@ class Counts:
     @classmethod
     def of(
         cls, rows: Grouped, offsets: np.ndarray, widths: np.ndarray, cells: np.ndarray, size: int
-    ) -> "Counts":
+    ) -> "FieldCounts":
         (length, words), total, firsts = (
             rows.words.shape,
             int(cells.sum()),
@@ -65,7 +65,7 @@ def _batches(cells: np.ndarray, size: int) -> Iterator[np.ndarray]:
 def tally_fields(rows: Grouped, offsets: np.ndarray, widths: np.ndarray) -> list[np.ndarray]:
     cells, found = rows.groups << widths, []
     for batch in _batches(cells, rows.size):
-        counts = Counts.of(rows, offsets[batch], widths[batch], cells[batch], rows.size).counts
+        counts = FieldCounts.of(rows, offsets[batch], widths[batch], cells[batch], rows.size).counts
         by_cell = to_host(counts).view(np.int64).reshape(-1, rows.size)
         found += np.split(by_cell, np.cumsum(cells[batch])[:-1])
     return found
@@ -93,7 +93,7 @@ def _scored(
     """Yield a matrix for each batch, with a row for each field and a column for each smoothing."""
     cells, smoothings = np.minimum(rows.groups << widths, slots_for(len(rows.words))), len(shifts)
     for batch in _batches(cells, size):
-        counted = Counts.of(rows, offsets[batch], widths[batch], cells[batch], size)
+        counted = FieldCounts.of(rows, offsets[batch], widths[batch], cells[batch], size)
         lanes = column_lanes(int(cells[batch].max()), len(batch) * smoothings)
         sums = cp.empty((len(batch), smoothings, lanes))
         sizes = size, int(by_value), len(batch), smoothings, lanes

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import cupy as cp
 from cupyx import jit
 
-from gpuctx.backend import Array
 from gpuctx.kernels.cuda.hashing import (
     EMPTY,
     empty_table,
@@ -19,6 +18,7 @@ from gpuctx.kernels.cuda.launch import flat, launch, rawkernel, thread_index
 from gpuctx.kernels.cuda.packing import Packing, pack, pack_by, packed_word
 from gpuctx.kernels.cuda.rowsets import STRETCH_ROWS, RowSet, add_row, has_row, members_before
 from gpuctx.kernels.interface import Fields, Groups, Mixed, factorize_by_bits
+from gpuctx.runtime.backend import Array
 
 SMALL_TABLE = 2**20  # slots; with their keys, they stay in a large GPU's L2 cache
 SMALL_TABLE_PROBES = 32  # a longer search shows that the table is too small

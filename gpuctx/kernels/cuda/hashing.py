@@ -3,8 +3,8 @@
 import cupy as cp
 from cupyx import jit
 
-from gpuctx.backend import Array
 from gpuctx.kernels.cuda.launch import device_rawkernel
+from gpuctx.runtime.backend import Array
 
 EMPTY = -1  # every bit set, in a slot of any unsigned type
 

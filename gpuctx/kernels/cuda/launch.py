@@ -12,8 +12,8 @@ import cupy as cp
 import numpy as np
 from cupyx import jit
 
-from gpuctx.backend import Array
-from gpuctx.progress import waiting
+from gpuctx.runtime.backend import Array
+from gpuctx.runtime.progress import waiting
 
 THREADS = 256
 RESIDENT_THREADS = 2**18  # about as many as a large GPU runs at once

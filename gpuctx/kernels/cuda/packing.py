@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import cupy as cp
 import numpy as np
 
-from gpuctx.backend import Array, Place
 from gpuctx.kernels.cuda.cells import (
     ADDRESS,
     BITS,
@@ -30,6 +29,7 @@ from gpuctx.kernels.cuda.cells import (
 )
 from gpuctx.kernels.cuda.launch import device_rawkernel, launch, rawkernel, thread_index
 from gpuctx.kernels.interface import WORD_BITS, Fields
+from gpuctx.runtime.backend import Array, Place
 
 # What a plan says of a run, after what `Memory.described` does.
 CODING, OFFSET, WIDTH, CELLS, BASE, EDGES, SEARCHED, GAP, RUN_SIZE = range(4, 13)

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import cupy as cp
 import numpy as np
 
-from gpuctx.backend import Array
 from gpuctx.kernels.cuda.launch import (
     column_lanes,
     lane_and_column,
@@ -14,6 +13,7 @@ from gpuctx.kernels.cuda.launch import (
     thread_index,
 )
 from gpuctx.kernels.interface import WORD_BITS, Tile, flatten
+from gpuctx.runtime.backend import Array
 
 EXACT_ROWS = 2**24  # float32 sums of ones are exact up to here
 

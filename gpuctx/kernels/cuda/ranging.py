@@ -6,7 +6,6 @@ import cupy as cp
 import numpy as np
 from cupyx import jit
 
-from gpuctx.backend import Array, to_host
 from gpuctx.kernels.cuda.cells import (
     ADDRESS,
     BITS,
@@ -23,6 +22,7 @@ from gpuctx.kernels.cuda.cells import (
 )
 from gpuctx.kernels.cuda.launch import column_lanes, lane_and_column, launch, rawkernel
 from gpuctx.kernels.interface import FRACTIONAL, GAPPED, WHOLE, Range
+from gpuctx.runtime.backend import Array, to_host
 
 LANES_FOR_EACH_COPY = 256  # of a column's result, lest all its threads queue for one
 

@@ -2,9 +2,9 @@
 
 import cupy as cp
 
-from gpuctx.backend import Array
 from gpuctx.kernels.cuda.launch import flat, launch, rawkernel, thread_index
 from gpuctx.kernels.interface import Moves
+from gpuctx.runtime.backend import Array
 
 
 def repack(words: Array, moves: Moves, width: int) -> Array:

@@ -7,9 +7,9 @@ import cupy as cp
 import numpy as np
 from cupyx import jit
 
-from gpuctx.backend import Array, to_host
 from gpuctx.kernels.cuda.launch import THREADS, device_rawkernel, launch, rawkernel, thread_index
 from gpuctx.kernels.interface import WORD_BITS
+from gpuctx.runtime.backend import Array, to_host
 
 STRETCH_ROWS = THREADS * WORD_BITS  # whose members one block of threads counts
 

@@ -7,10 +7,10 @@ import cupy as cp
 import cupyx
 import numpy as np
 
-from gpuctx.backend import Array, Place
 from gpuctx.kernels.cpu.packing import strips
 from gpuctx.kernels.cuda.products import gram as device_gram
 from gpuctx.kernels.interface import Fields, Tile
+from gpuctx.runtime.backend import Array, Place
 
 # Pinning takes longer than copying, so each thread sends all its rows through one small buffer.
 BUFFER_BYTES = 2**22

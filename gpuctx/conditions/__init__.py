@@ -1,0 +1,1 @@
+"""Conditions on attributes, and the objects that meet them."""

@@ -1,0 +1,1 @@
+"""Columns of values as codes, and rows of codes as bit-packed keys."""

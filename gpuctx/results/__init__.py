@@ -1,0 +1,1 @@
+"""The result table, values as text, and writing files."""

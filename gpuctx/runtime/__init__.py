@@ -1,0 +1,1 @@
+"""Where work runs: the array library and device, threads, a cluster, and memory."""

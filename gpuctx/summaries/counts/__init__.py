@@ -1,0 +1,1 @@
+"""The partition, and the counts that it is made of."""

@@ -1,0 +1,1 @@
+"""The moments, and the products that they are made of."""

@@ -1,0 +1,1 @@
+"""Cells and their kinds. This is the only place that decides what text means."""
