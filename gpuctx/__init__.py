@@ -8,8 +8,7 @@ from gpuctx.bayes.ratios import posterior
 from gpuctx.bayes.rules import rules
 from gpuctx.conditions.derivation import extent, intent
 from gpuctx.context.context import Context
-from gpuctx.context.files import read
-from gpuctx.context.scanning import scan
+from gpuctx.context.files import read, scan
 from gpuctx.errors import InputError
 from gpuctx.linear.covariance import NamedMatrix, correlation, covariance
 from gpuctx.linear.independence import Formula, IndependentSet, independent_set

@@ -16,7 +16,7 @@ from gpuctx.roughsets.greedy import reduct
 from gpuctx.runtime.backend import HOST, Array, Place, adopted, is_array, place_of, to_host
 from gpuctx.runtime.fallback import falls_back
 from gpuctx.selection.preparation import prepare
-from gpuctx.sources.batches import source_of
+from gpuctx.sources.source import source_of
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin

@@ -11,7 +11,7 @@ from gpuctx.encoding.levels import Levels
 from gpuctx.selection.survey import surveys
 from gpuctx.summaries.counts.margins import Margins
 from gpuctx.summaries.counts.partition import Partition
-from gpuctx.values.inference import Reading
+from gpuctx.values.readings import Reading
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """The counts that an analysis rests on: all the classes or, if too many, enough of them."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gpuctx.context.context import Context, rows_of, with_cuts
+from gpuctx.context.context import Context, is_scanned, rows_of, with_cuts
 from gpuctx.errors import InputError, TooManyClassesError
+from gpuctx.runtime.fallback import falls_back
 from gpuctx.selection.attributes import selection_of
 from gpuctx.selection.binning import binned_classes
 from gpuctx.selection.discretize import with_cut_decisions
@@ -30,12 +32,12 @@ class Counts:
     def of(
         cls, context: Context, outcome: Any, attributes: Sequence[str] | None, split_by: str | None
     ) -> "Counts":
+        """The context has only the attributes asked about, if any are, and the one to split by."""
         automatic, asked = attributes is None, context.select(attributes).attributes
         cut = with_cut_decisions(context)
         context = context if cut is context or _is_a_value(outcome, context) else cut
         apart = [split_by] if split_by and split_by not in asked else []
-        described = rows_of(context.select(None if automatic else [*asked, *apart]))
-        uncut, sampled = binned_classes(described, exact=[split_by] if split_by else [])
+        uncut, sampled = binned_classes(rows_of(context), exact=[split_by] if split_by else [])
         prepared = Prepared.of(uncut.select(asked if apart else None), not automatic, sampled)
         if sampled or not automatic:  # what is constant in a sample need not be so
             prepared = replace(prepared, constants=())
@@ -63,8 +65,36 @@ class Counts:
         return not self.in_bins or len(self.uncut) == self.uncut.count
 
 
-def count_classes(context: Context) -> int | None:
-    """Return the number of distinct rows, or None if they do not fit in memory."""
+@dataclass
+class ClassCount:
+    """The number of distinct rows. Where that needs more columns, it is found only if asked for."""
+
+    number: int | None = None
+    context: Context | None = None  # if it is yet to be found
+
+    @classmethod
+    def of(cls, context: Context, counts: Counts) -> "ClassCount":
+        if counts.sampled:
+            return cls()
+        if set(counts.uncut.attributes) != set(context.attributes):
+            return cls(context=None if is_scanned(context) else context)
+        return cls(len(counts.uncut) if counts.has_every_class else _count_classes(context))
+
+    @property
+    def value(self) -> int | None:
+        if self.context is not None:
+            with contextlib.suppress(InputError):  # a column that was not asked for may be unusable
+                self.number = _count_classes(self.context)
+            self.context = None
+        return self.number
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ClassCount, (self.value,)
+
+
+@falls_back
+def _count_classes(context: Context) -> int | None:
+    """Return None if they do not fit in memory."""
     rows = rows_of(context)
     try:
         return len(partition_rows(rows, False, room_for(rows)))

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from gpuctx.analysis.columns import ColumnFacts, column_facts
-from gpuctx.analysis.counting import Counts, count_classes
+from gpuctx.analysis.counting import ClassCount, Counts
 from gpuctx.analysis.importance import check_width, importance_of, measured, possible_leaks
 from gpuctx.analysis.redundancy import Correlations, Redundancy, redundancy_of
 from gpuctx.analysis.rough import rough_sets
 from gpuctx.analysis.validation import HeldOut, split, validate
 from gpuctx.bayes.evidence import evidence, margin_evidence
 from gpuctx.context.calls import call
-from gpuctx.context.context import Context, call_of, rows_of
+from gpuctx.context.context import Context, call_of, in_fewer_passes, readings_of
 from gpuctx.encoding.keys import Keys
 from gpuctx.errors import InputError
 from gpuctx.linear.pca import PCA
@@ -44,8 +44,7 @@ class Findings:
     left_out: int
     attributes: tuple[str, ...]
     decisions: tuple[str, ...]
-    classes: int | None
-    """The number of classes over all the attributes, uncut; None if they do not fit in memory."""
+    class_count: ClassCount
     sampled_rows: int | None
     """The size of the sample that estimates come from, if they do."""
     columns: tuple[ColumnFacts, ...]
@@ -95,17 +94,24 @@ class Findings:
     raising_rules: Table | None = None
     lowering_rules: Table | None = None
 
+    @property
+    def classes(self) -> int | None:
+        """The number of classes over all the attributes, uncut; None if they were not counted."""
+        return self.class_count.value
+
 
 def examine(
     context: Context, outcome: Any, attributes: str | Sequence[str] | None, split_by: str | None
 ) -> Findings:
     start, automatic, narrowed = time.perf_counter(), attributes is None, context.select(attributes)
     split_by = _split_column(split_by, context)
-    counts = Counts.of(context, outcome, None if automatic else narrowed.attributes, split_by)
+    asked = None if automatic else narrowed.attributes
+    needed = context.select(asked and [*asked, *filter(None, [split_by])])
+    counts = in_fewer_passes(needed, lambda own: Counts.of(own, outcome, asked, split_by))
     prepared, shown = counts.prepared, counts.shown
     linear = narrowed.select([name for name in narrowed.attributes if name not in prepared.ids])
     in_bins = [name for name in counts.in_bins if name not in prepared.ids]
-    notes = [*context.notes, *binning_notes(in_bins), *_sample_notes(counts)]
+    notes = [*needed.notes, *binning_notes(in_bins), *_sample_notes(counts)]
     rough = rough_sets(counts.whole)
     summary, positives, about_decision = None, {}, dict[str, Any]()
     if context.decisions or outcome is not None:
@@ -150,20 +156,15 @@ def examine(
     except InputError as error:  # the rest stands without them
         notes = [note for note in notes if not note.startswith("No linear")]
         notes.append(f"No linear analysis: {str(error).rstrip('.')}.")
-    every = None
-    if not counts.sampled:
-        every = (
-            len(counts.uncut) if automatic and counts.has_every_class else count_classes(context)
-        )
     cut = {name: own for name, own in prepared.classes.levels.items() if own.cuts is not None}
     return Findings(
         rows=shown.count,
         left_out=shown.left_out,
         attributes=context.attributes,
         decisions=context.decisions,
-        classes=every,
+        class_count=ClassCount.of(context, counts),
         sampled_rows=counts.sampled,
-        columns=column_facts(counts, rows_of(context).readings),
+        columns=column_facts(counts, readings_of(needed)),
         ids=prepared.ids,
         constants=prepared.constants,
         cuts=prepared.classes.cuts,

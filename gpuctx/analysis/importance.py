@@ -47,7 +47,7 @@ def check_width(attributes: int, most: float) -> None:
 def measured(context: Context, most: float = math.inf) -> Moments | InputError:
     """Return the moments, or why there are none. The other measures stand without them."""
     try:
-        check_width(context.shape[1], most)
+        check_width(len(context.attributes), most)
         return moments(context)
     except InputError as error:
         return error

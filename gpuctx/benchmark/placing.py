@@ -1,29 +1,29 @@
 """Putting a table that was read from a file on a device, where there are only numbers."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from gpuctx.context.context import Context, rows_of, with_rows
+from gpuctx.context.context import Context, changed, rows_of
 from gpuctx.encoding.columns import ArrayColumns, ArrowColumn, Columns
 from gpuctx.encoding.levels import as_numbers
 from gpuctx.runtime.backend import HOST, Place
+from gpuctx.sources.batches import Batch
+from gpuctx.sources.source import Source
 
 
 def resident(context: Context, place: Place) -> Context | None:
     """Return a context with the same counts, or None if its rows are scanned or sparse."""
     rows = rows_of(context)
-    sections = rows.attributes, rows.decisions, [rows.weights] if rows.weights else []
-    plain = all(type(g) in (ArrayColumns, ArrowColumn) for groups in sections for g in groups)
-    if rows.stream is not None or not plain:
+    if rows.stream is not None or any(
+        type(g) not in (ArrayColumns, ArrowColumn) for g in rows.columns
+    ):
         return None
-    attributes, decisions, weights = (
-        tuple(_placed(g, place) for g in groups) for groups in sections
-    )
-    placed = replace(
-        rows, attributes=attributes, decisions=decisions, weights=next(iter(weights), None)
-    )
-    return with_rows(context, replace(placed, home=place, place=place))
+    placed = [_placed(group, place) for group in rows.columns]
+    matrix = placed.pop(0) if len(placed[0].names) > 1 else None
+    singles = {
+        n: group.select(np.array([at])) for group in placed for at, n in enumerate(group.names)
+    }
+    batch = Batch(list(matrix.names if matrix else ()), rows.length, matrix).extended(singles)
+    return changed(context, source=Source(batch, typed=set(singles)), home=place, place=place)
 
 
 def _placed(group: Columns, place: Place) -> ArrayColumns:

@@ -80,9 +80,9 @@ def analyze(
     For example: gpuctx analyze passengers.csv --decision survived --html report.html
     """
     check_output(html, None, files)
-    analysis = gx.analyze(
-        reading.read(files), outcome, attributes=names_in(attributes), split_by=split_by
-    )
+    asked = names_in(attributes)
+    context = reading.read(files, asked and [*asked, *filter(None, [split_by])])
+    analysis = gx.analyze(context, outcome, attributes=asked, split_by=split_by)
     if html is not None:
         dataclasses.replace(analysis, call=shlex.join(["gpuctx", *sys.argv[1:]])).to_html(html)
     print(analysis.to_json() if json else analysis)
@@ -106,15 +106,8 @@ def evidence(
     if not reading.decision:
         raise InputError("evidence needs a decision; name its column with --decision")
     check_output(output, SAVED_AS, files)
-    context = reading.read(files)
-    table = gx.evidence(
-        context,
-        outcome,
-        attributes=names_in(attributes),
-        match=match,
-        prior=prior,
-        confidence=confidence,
-    )
+    context = reading.read(files, names_in(attributes))
+    table = gx.evidence(context, outcome, match=match, prior=prior, confidence=confidence)
     if output is None:
         write_csv(
             map(Table.to_arrow, table.chunks()), sys.stdout.buffer, terminal=sys.stdout.isatty()

@@ -13,12 +13,12 @@ from typing import Annotated, Any
 import typer
 
 import gpuctx as gx
-from gpuctx.context.scanning import is_large
 from gpuctx.errors import InputError
 from gpuctx.results.text import printable
 from gpuctx.results.writers import suffix_among
 from gpuctx.runtime.cluster import connected
-from gpuctx.sources.formats import FORMATS
+from gpuctx.sources.files import FORMATS, is_large
+from gpuctx.sources.formats.inputs import QUOTINGS
 from gpuctx.sources.paths import expanded
 
 _until_exit = contextlib.ExitStack()
@@ -66,7 +66,15 @@ class InputOptions:
     header: Annotated[
         bool | None, option("--header/--no-header", help="Without one, columns are a0, a1, ...")
     ] = None
-    separator: Annotated[str | None, option(help="Found by default; 'tab' for a tab.")] = None
+    skip: Annotated[
+        list[str] | None,
+        option(help="Lines to leave out, from 1; -1 is the last.", metavar="N,M"),
+    ] = None
+    separator: Annotated[str | None, option(help="Found by default; 'tab', or ' ' for blanks.")] = (
+        None
+    )
+    quoting: Annotated[str | None, option(help=f"Of a CSV file: {', '.join(QUOTINGS)}.")] = None
+    keep_totals: Annotated[bool, option("--keep-totals", help="Keep rows that are sums.")] = False
     decimal: Annotated[str | None, option(help="The decimal mark, '.' or ','.")] = None
     encoding: Annotated[str, typer.Option(help="The text encoding.")] = "utf-8"
     backend: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto"
@@ -79,7 +87,13 @@ class InputOptions:
         option(help="A Dask scheduler, whose workers read the files.", metavar="ADDRESS"),
     ] = None
 
-    def read(self, files: list[Path]) -> gx.Context:
+    def read(self, files: list[Path], attributes: list[str] | None = None) -> gx.Context:
+        try:
+            skip = list(map(int, names_in(self.skip) or ()))
+        except ValueError:
+            raise InputError(
+                f"--skip takes line numbers, not {','.join(self.skip or ())!r}"
+            ) from None
         opening: Callable[..., gx.Context] = gx.read
         if self.scheduler is not None:
             opening = functools.partial(
@@ -90,6 +104,10 @@ class InputOptions:
         return opening(
             files,
             names_in(self.decision),
+            attributes=attributes,
+            skip=skip or None,
+            quoting=self.quoting,
+            keep_totals=self.keep_totals,
             format=self.format,
             header=self.header,
             sheet=self.sheet,
@@ -133,6 +151,6 @@ def check_output(output: Path | None, suffixes: Sequence[str] | None, files: lis
             suffix_among(output, suffixes)
         if not output.absolute().parent.is_dir():  # said now, and not after a long analysis
             raise InputError(f"cannot write {output}: there is no folder {output.parent}")
-        inputs = (path for file in files for path in expanded(file))
+        inputs = (path for file in files for path in expanded(file, "csv")[0])
         if output.exists() and any(path.exists() and path.samefile(output) for path in inputs):
             raise InputError(f"{output} is an input; name another file to write")

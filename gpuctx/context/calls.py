@@ -8,7 +8,13 @@ import numpy as np
 
 LONGEST_LIST = 100  # anything longer is data, unless it is one of these
 LISTS = "attributes", "names", "ignore", "nominal", "missing"
-DEFAULTS = {"backend": "auto", "encoding": "utf-8", "ignore": (), "nominal": ()}
+DEFAULTS = {
+    "backend": "auto",
+    "encoding": "utf-8",
+    "ignore": (),
+    "nominal": (),
+    "keep_totals": False,
+}
 
 
 def call(function: str, *first: str, **arguments: Any) -> str:

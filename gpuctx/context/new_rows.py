@@ -8,21 +8,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuctx.context.context import Context, rows_of
+from gpuctx.context.context import Context, changed, readings_of, rows_of
+from gpuctx.context.roles import Roles
 from gpuctx.context.rows import Rows
-from gpuctx.encoding.columns import ArrowColumn, Columns, CutColumns
-from gpuctx.encoding.intervals import cut_columns
+from gpuctx.encoding.columns import CutColumns, names_of
+from gpuctx.encoding.intervals import in_intervals, intervals_for
 from gpuctx.encoding.keys import Keys
 from gpuctx.encoding.levels import Levels, spelled_like, unite
 from gpuctx.errors import InputError, listing
 from gpuctx.results.text import plural
 from gpuctx.runtime.backend import Array, place_of
-from gpuctx.sources.batches import Source, as_arrow, source_of
 from gpuctx.sources.dask import collection_source, is_collection
-from gpuctx.sources.typed import typed
+from gpuctx.sources.source import Source, source_of
 from gpuctx.values.cells import Conventions, is_text
-from gpuctx.values.inference import Reading
-from gpuctx.values.kinds import COMMA, CROSSES, KINDS, PLAIN, matching
+from gpuctx.values.kinds import ANSWERS, COMMA, KINDS, PLAIN, TEXT, matching
+from gpuctx.values.readings import Reading
+from gpuctx.values.spellings import MOST_LABELS, plainly
 
 
 @dataclass(frozen=True)
@@ -39,87 +40,54 @@ class Origin:
         """Return the origin of a context, or what a partition knows of its own."""
         if not isinstance(data, Context):
             return cls(data.attributes)
-        return cls(
-            data.attributes, (rows := rows_of(data)).given_width, rows.readings, rows.conventions
-        )
+        source = data._source
+        return cls(data.attributes, data._width, readings_of(data), source.rules.conventions)
 
     def new_rows(
         self, data: Any, needed: Sequence[str], cuts: Mapping[str, Sequence[float]], purpose: str
     ) -> Rows:
         """Return the needed columns of new data, read and cut as before. Every row counts once."""
-        context = data if isinstance(data, Context) else self._context(data, needed, purpose)
+        context = data if isinstance(data, Context) else self._context(data, purpose)
         if lacking := sorted(set(needed) - set(context.attributes)):
             raise InputError(f"the rows to {purpose} lack these columns: {listing(lacking)}")
-        rows = rows_of(context.select(needed))
-        for name in {*needed} & {*self.readings} & {*rows.readings}:
-            if rows.readings[name].fits_either_mark and (rows.readings[name].kind == COMMA) != (
-                self.readings[name].kind == COMMA
-            ):
+        source = self._read_as_before(context._source, needed)
+        rows = rows_of(changed(context, source=source, roles=Roles(tuple(needed), (), ())))
+        labels = names_of(
+            [g for g in rows.attributes if g.nominal and not isinstance(g, CutColumns)]
+        )
+        intervals = intervals_for(rows.attributes, {n: cuts[n] for n in cuts if n not in labels})
+        return replace(rows, attributes=in_intervals(rows.attributes, intervals), place=rows.home)
+
+    def _read_as_before(self, source: Source, needed: Sequence[str]) -> Source:
+        """Too few rows may have been given to show a column's kind, or its decimal mark."""
+        readings = source.readings_of(needed)
+        for name in set(needed) & set(self.readings):
+            own, before = readings.get(name, Reading()), self.readings[name]
+            if own.fits_either_mark and (own.kind == COMMA) != (before.kind == COMMA):
                 raise InputError(
                     f"column {name!r} was read with the other decimal mark before; "
                     "name it with decimal="
                 )
-        # Too few rows may have been read to show their kind.
-        (groups,), readings = typed(
-            [list(map(self._as_before, rows.attributes))],
-            self.conventions,
-            self.readings,
-            set(needed),
-        )
-        if rows.stream:
-            rows = replace(
-                rows,
-                stream=replace(
-                    rows.stream,
-                    readings={
-                        **rows.stream.readings,
-                        **{n: r for n, r in readings.items() if n in self.readings},
-                    },
-                ),
-            )
-        labels = {n for g in groups if g.nominal and not isinstance(g, CutColumns) for n in g.names}
-        groups = cut_columns(groups, {name: cuts[name] for name in cuts if name not in labels})
-        return replace(rows, attributes=groups, decisions=(), weights=None, place=rows.home)
+            if own.kind in (TEXT, ANSWERS):
+                readings[name] = before
+        return source.read_again(readings, self.conventions)
 
-    def _as_before(self, group: Columns) -> Columns:
-        """Empty cells with no x among them may have been taken for missing numbers."""
-        reading = self.readings.get(group.names[0])
-        if (
-            reading
-            and reading.kind == CROSSES
-            and not group.nominal
-            and len(group.names) == 1
-            and (cells := as_arrow(group)).null_count == len(cells)
-        ):
-            return ArrowColumn(group.names, cells.cast(pa.string()), True)
-        return group
-
-    def _context(self, data: Any, needed: Sequence[str], purpose: str) -> Context:
+    def _context(self, data: Any, purpose: str) -> Context:
         """An array holds either the attributes, or all the columns that they were taken from."""
-        source = (
-            collection_source(data, None, None, None)[0] if is_collection(data) else source_of(data)
-        )
-        if not (
-            isinstance(data, Mapping | Source)
-            or hasattr(data, "columns")
-            or getattr(getattr(data, "dtype", None), "names", None)
-        ):
-            if (width := len(source.names)) == len(self.attributes):
-                source = (
-                    collection_source(data, None, None, self.attributes)[0]
-                    if source.stream
-                    else source.renamed(list(self.attributes))
-                )
+        source = collection_source(data, None)[0] if is_collection(data) else source_of(data)
+        is_record_array = getattr(getattr(data, "dtype", None), "names", None)
+        if not (isinstance(data, Mapping | Source) or hasattr(data, "columns") or is_record_array):
+            if (width := len(source.schema.names)) == len(self.attributes):
+                source = source.renamed(list(self.attributes))
             elif width != self.width:
                 columns = plural(len(self.attributes), "column")
                 raise InputError(f"the array to {purpose} must have {columns}, not {width:,}")
-        source = replace(source, readings=self.readings, has_row_names=False)
-        return Context(source, ignore=sorted(set(source.names) - set(needed)))
+        return Context(replace(source, readings=dict(self.readings), row_names=None))
 
 
 def matched_levels(name: str, fitted: Levels, levels: Levels) -> np.ndarray:
     """Return the fitted code of each level, or `len(fitted)` if it was never seen."""
-    known, given = fitted.values, spelled_like(levels, fitted).values
+    known, given = fitted.values, _plainly_like(spelled_like(levels, fitted).values, fitted.values)
     codes = np.arange(len(known))
     if given.null_count < len(given) and known.null_count < len(known):
         if fitted.cuts != levels.cuts:
@@ -139,6 +107,18 @@ def matched_levels(name: str, fitted: Levels, levels: Levels) -> np.ndarray:
     found = np.full(len(union), len(fitted))
     found[slice(len(known)) if old is None else old] = codes
     return found[: len(levels)] if new is None else found[new]
+
+
+def _plainly_like(given: pa.Array, known: pa.Array) -> pa.Array:
+    """Write an unknown label as a known one, if only a full stop or full-width forms part them."""
+    if not (is_text(given.type) and is_text(known.type)) or len(known) > MOST_LABELS:
+        return given
+    is_new = pc.and_not(given.is_valid(), pc.is_in(given, known.cast(given.type)))
+    if not 0 < is_new.true_count <= MOST_LABELS:
+        return given
+    spelling = {plainly(label): label for label in known.drop_null().to_pylist()}
+    labels = [spelling.get(plainly(label), label) for label in given.filter(is_new).to_pylist()]
+    return pc.replace_with_mask(given, is_new, pa.array(labels, given.type))
 
 
 def _as_values(

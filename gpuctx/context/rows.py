@@ -1,28 +1,28 @@
 """A context's rows, and running a function over them block by block."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from gpuctx.encoding.blocks import Block, counted_rows
-from gpuctx.encoding.columns import Columns, names_of
-from gpuctx.encoding.weights import weights_of
+from gpuctx.encoding.columns import Columns, names_of, select_columns
+from gpuctx.encoding.intervals import in_intervals, intervals_in
+from gpuctx.encoding.weights import check_weights, weights_of
 from gpuctx.errors import InputError, listing
 from gpuctx.kernels import CELLS_FOR_EACH_ROW, Kernels, choose
 from gpuctx.runtime.backend import HOST, Place
 from gpuctx.runtime.progress import progress
 from gpuctx.runtime.threads import ordered_map
-from gpuctx.values.cells import Conventions
-from gpuctx.values.inference import Reading
+from gpuctx.sources.source import Source
 
 Result = TypeVar("Result")
 
 FEWEST_BLOCK_ROWS = 1024
-MOST_STREAM_THREADS = 4  # one reader feeds no more, and each has pieces in hand
+MOST_STREAM_THREADS = 4  # one reader feeds no more, and each has batches in hand
 
 
 @dataclass(frozen=True)
@@ -39,18 +39,31 @@ class Rows:
     attributes: tuple[Columns, ...]
     decisions: tuple[Columns, ...]
     weights: Columns | None
-    length: int
-    given_width: int  # with the columns that are no attributes
+    held: int  # the number of rows in these columns, which is 0 if there is a stream
     home: Place  # where the data came from, and results go
     place: Place  # where summaries are computed and kept
     objects: pa.ChunkedArray | None = None  # the rows' names
-    readings: Mapping[str, Reading] = field(default_factory=dict)  # of the columns given as text
-    conventions: Conventions = field(default_factory=Conventions)
     backend: str = "auto"  # as it was asked for
-    stream: Any = None  # a `Stream`, if the rows are not in memory and the columns here have none
-    start: int = 0  # the number of the first row, in a piece of a stream
+    stream: Source | None = None  # the rows, if each pass must read them
+    start: int = 0  # the number of the first row, in a batch of a stream
     sample: np.ndarray | None = None  # the only rows to visit, which are then numbered from 0
-    case_checked: set[str] = field(default_factory=set)  # columns, so that each warns only once
+
+    @property
+    def length(self) -> int:
+        """The number of rows. A stream that has not been read through takes a pass to learn it."""
+        return self.held if self.stream is None else self.stream.length
+
+    @property
+    def likely_length(self) -> int:
+        return self.held if self.stream is None else self.stream.likely_length
+
+    @property
+    def sections(self) -> tuple[Sequence[Columns], ...]:
+        return self.attributes, self.decisions, (self.weights,) if self.weights else ()
+
+    @property
+    def columns(self) -> list[Columns]:
+        return [group for section in self.sections for group in section]
 
     @property
     def encoded_at(self) -> Place:
@@ -63,26 +76,27 @@ class Rows:
         return sum(len(group.names) for group in self.attributes + self.decisions)
 
     def kernels(self) -> Kernels:
-        return choose(self.place, self.length, self.width, self.encoded_at)
+        return choose(self.place, self.likely_length, self.width, self.encoded_at)
 
     def block(self, start: int, stop: int, kernels: Kernels) -> Block:
-        source, first, length = self.encoded_at, self.start + start, stop - start
-        sections = self.attributes, self.decisions, [self.weights] if self.weights else []
+        place, first, length = self.encoded_at, self.start + start, stop - start
         if self.sample is None:
-            found = [[group.rows(start, stop, source) for group in groups] for groups in sections]
+            found = [
+                [group.rows(start, stop, place) for group in groups] for groups in self.sections
+            ]
         else:
             low, high = np.searchsorted(self.sample, [first, first + length]).tolist()
             chosen, first, length = self.sample[low:high] - self.start, low, high - low
-            found = [[group.taken(chosen, source) for group in groups] for groups in sections]
+            found = [[group.taken(chosen, place) for group in groups] for groups in self.sections]
         attributes, decisions, weighing = found
         weights = None
         for column in weighing:
-            weights = source.xp.astype(weights_of(column), source.xp.int64, copy=False)
-        counted, left_out = counted_rows(decisions, weights, source)
-        positions = None if counted is None else self.place.put(source.xp.nonzero(counted)[0])
+            weights = place.xp.astype(weights_of(column), place.xp.int64, copy=False)
+        counted, left_out = counted_rows(decisions, weights, place)
+        positions = None if counted is None else self.place.put(place.xp.nonzero(counted)[0])
         return Block(
             attributes, decisions, weights, counted, positions, left_out,
-            first, length, kernels, source, self.place,
+            first, length, kernels, place, self.place,
         )  # fmt: skip
 
     def visit(
@@ -101,7 +115,7 @@ class Rows:
     ) -> Iterator[Visit[Result]]:
         """Apply a function to every block, on as many threads as pay, and yield in row order.
 
-        The next pieces of a stream are read while the threads work on those before.
+        The next batches of a stream are read while the threads work on those before.
         """
         kernels, bound = kernels or self.kernels(), (gpu := self._gpu()).binding()
         if not gpu.shares_stream:
@@ -119,25 +133,50 @@ class Rows:
                     stop - start, block.left_out, None if block.is_empty else function(block)
                 )
 
-        pieces, threads = [self], kernels.threads if len(self._edges(kernels)) > 2 else 1
+        threads = kernels.threads if len(self._edges(kernels)) > 2 else 1
+        sharing, total = kernels, self.held
         if self.stream is not None:
-            pieces, threads = self.stream.pieces(self), min(threads, MOST_STREAM_THREADS)
-        sharing = kernels if self.stream is None else replace(kernels, threads=1)
-        spans = (
-            (rows, *span) for rows in pieces for span in itertools.pairwise(rows._edges(sharing))
-        )
+            threads, sharing = (
+                min(kernels.threads, MOST_STREAM_THREADS),
+                replace(kernels, threads=1),
+            )
+            total = self.stream.known_length or 0
+        edges = ((rows, rows._edges(sharing)) for rows in self.in_memory())
+        spans = ((rows, *span) for rows, own in edges for span in itertools.pairwise(own))
         try:
-            with progress("Working", self.length) as advance:
+            with progress("Working", total) as advance:
                 for visit in ordered_map(run, spans, threads):
                     advance(visit.length)
                     yield visit
         finally:
             kernels.after_pass()
 
+    def in_memory(self) -> Iterator["Rows"]:
+        """Yield these rows or, if they are a stream, each of its batches."""
+        if self.stream is None:
+            yield self
+            return
+        names, start = list(dict.fromkeys(names_of(self.columns))), self.stream.start
+        position = {name: index for index, name in enumerate(names)}
+
+        def like(own: Sequence[Columns], groups: Sequence[Columns]) -> tuple[Columns, ...]:
+            found = select_columns(groups, [position[name] for name in names_of(own)])
+            return in_intervals(found, intervals_in(own))
+
+        for length, groups in self.stream.batches(names):
+            weights = self.weights and like([self.weights], groups)[0]
+            if weights:
+                check_weights(weights, start)
+            yield replace(
+                self, attributes=like(self.attributes, groups), weights=weights,
+                decisions=tuple(like([decision], groups)[0] for decision in self.decisions),
+                held=length, start=start, home=self.encoded_at, stream=None,
+            )  # fmt: skip
+            start += length
+
     def _gpu(self) -> Place:
         """Return the GPU that a pass works on, or only reads from; the host if there is none."""
-        groups = *self.attributes, *self.decisions, *([self.weights] if self.weights else [])
-        places = self.place, *(group.place for group in groups)
+        places = self.place, *(group.place for group in self.columns)
         return next((place for place in places if place.is_cuda), HOST)
 
     def nothing_to_count(self) -> InputError:
@@ -150,8 +189,8 @@ class Rows:
         """Cut the rows into blocks that fit the kernels' memory, as many for each thread."""
         bits = max(1, sum(group.bits for group in self.attributes + self.decisions))
         rows = min(kernels.block_rows, max(FEWEST_BLOCK_ROWS, kernels.block_bits // bits))
-        work = self.length * (bits + CELLS_FOR_EACH_ROW) // kernels.thread_bits
-        threads = min(kernels.threads, work, self.length // FEWEST_BLOCK_ROWS)
-        blocks = max(1, -(-self.length // rows))
+        work = self.held * (bits + CELLS_FOR_EACH_ROW) // kernels.thread_bits
+        threads = min(kernels.threads, work, self.held // FEWEST_BLOCK_ROWS)
+        blocks = max(1, -(-self.held // rows))
         blocks += -blocks % max(1, threads)
-        return [self.length * index // blocks for index in range(blocks + 1)]
+        return [self.held * index // blocks for index in range(blocks + 1)]

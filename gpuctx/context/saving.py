@@ -41,8 +41,7 @@ def save_rows(rows: Rows, path: Path) -> None:
 
 def _keys(rows: Rows) -> Iterator[Keys]:
     """Yield every row, whatever its weight or decision, with those as last columns."""
-    columns = *rows.attributes, *rows.decisions, *([rows.weights] if rows.weights else [])
-    plain = replace(rows, attributes=columns, decisions=(), weights=None, place=HOST)
+    plain = replace(rows, attributes=tuple(rows.columns), decisions=(), weights=None, place=HOST)
 
     def packed(block: Block) -> Keys:
         return block.keys(block.attributes)

@@ -1,7 +1,7 @@
 """Columns as the user stored them, and how a block of their rows becomes codes or numbers."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
@@ -359,3 +359,11 @@ def select_columns(groups: Sequence[Columns], indices: Sequence[int]) -> tuple[C
         groups[owners[start]].select(wanted[start:stop] - starts[owners[start]])
         for start, stop in itertools.pairwise(edges)
     )
+
+
+def runs_of(group: Columns, names: Collection[str]) -> list[Columns]:
+    """Split some columns into runs, each all among the names or all not."""
+    if not names or len(group.names) == 1:
+        return [group]
+    changes = np.flatnonzero(np.diff([name in names for name in group.names])) + 1
+    return [group.select(run) for run in np.split(np.arange(len(group.names)), changes)]

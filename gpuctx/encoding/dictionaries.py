@@ -1,6 +1,7 @@
-"""Dictionary encoding, several times faster than Arrow's for short text and close numbers."""
+"""Dictionary encoding, several times faster than Arrow's for text and close numbers."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,27 +12,28 @@ from gpuctx.kernels import choose
 from gpuctx.runtime.backend import HOST
 from gpuctx.values.cells import is_text
 
-LONGEST_SHORT_TEXT = 15  # bytes
 LONGEST_IN_A_VIEW = 12
 FEWEST_CHUNK_ROWS = 2**12
 FEW_NUMBERS = 16
 VIEWS = pa.string_view(), pa.binary_view()
-NULL = 255  # in place of a length
 
 
 def dictionary_encoded(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """The dictionary may have entries that no row has, unless it is of text."""
+    """Return the same values. Each chunk may have its own dictionary. Numbers may fill its gaps."""
     kind, chunks = values.type, [chunk for chunk in values.chunks if len(chunk)]
-    found = None
     if len(values) > len(chunks) * FEWEST_CHUNK_ROWS and values.null_count < len(values):
-        if is_text(kind):
-            found = _short_text(values, chunks)
-        elif pa.types.is_integer(kind) or kind in (pa.bool_(), pa.date32()):
-            found = _run(values)
-    if found is None:
-        return without_views(values.dictionary_encode())
-    indices = with_nulls(found[0], presence(values) if values.null_count else None)
-    return pa.chunked_array([pa.DictionaryArray.from_arrays(indices, found[1], safe=False)])
+        if is_text(kind) and (encode := choose(HOST, len(values), 0).encode_text):
+            return pa.chunked_array([_encoded_text(chunk, encode) for chunk in chunks])
+        if (pa.types.is_integer(kind) or kind in (pa.bool_(), pa.date32())) and (
+            run := _run(values)
+        ):
+            return pa.chunked_array([_dictionary(*run, values)])
+    return without_views(values.dictionary_encode())
+
+
+def text_array(offsets: np.ndarray, data: np.ndarray) -> pa.Array:
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
 
 
 def without_views(values: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -56,50 +58,31 @@ def _run(values: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array] | None:
     return np.subtract(cells, low, dtype=narrow, casting="unsafe"), entries
 
 
-def _short_text(
-    values: pa.ChunkedArray, chunks: list[pa.Array]
-) -> tuple[np.ndarray, pa.Array] | None:
-    kernels, are_views = choose(HOST, len(values), 0), values.type == pa.string_view()
-    if kernels.pack_text is None:
-        return None
-    words = _of_views(chunks) if are_views else _of_offsets(chunks, kernels.pack_text)
-    if words is None:
-        return None
-    if values.null_count:  # what lies under a null may be anything
-        words = words | (presence(values).astype(np.uint64) - np.uint64(1))[:, None]
-    labels, first_rows = kernels.group(words)
-    cells = words[first_rows].view(np.uint8)
-    return labels, _text(cells[:, 0], cells[:, 4:]) if are_views else _text(cells[:, -1], cells)
+def _dictionary(codes: np.ndarray, entries: pa.Array, values: pa.ChunkedArray) -> pa.Array:
+    indices = with_nulls(codes, presence(values) if values.null_count else None)
+    return pa.DictionaryArray.from_arrays(indices, entries, safe=False)
 
 
-def _text(lengths: np.ndarray, cells: np.ndarray) -> pa.Array:
-    """Return the strings that start each row of bytes."""
-    lengths = np.where(present := lengths != NULL, lengths, 0)
-    offsets = np.append(0, np.cumsum(lengths, dtype=np.int64))
-    data = cells[np.arange(cells.shape[1]) < lengths[:, None]]
-    buffers = [pa.array(present).buffers()[1], pa.py_buffer(offsets), pa.py_buffer(data)]
-    return pa.Array.from_buffers(pa.large_string(), len(lengths), buffers)
-
-
-def _of_views(chunks: list[pa.Array]) -> np.ndarray | None:
-    """Return the views if each holds its text: four bytes of length, the text, and zeros."""
-    parts = [np.frombuffer(c.buffers()[1], np.uint64, 2 * len(c), 16 * c.offset) for c in chunks]
-    if any(part.view(np.uint32)[::4].max() > LONGEST_IN_A_VIEW for part in parts):
-        return None
-    return (parts[0] if len(parts) == 1 else np.concatenate(parts)).reshape(-1, 2)
-
-
-def _of_offsets(chunks: list[pa.Array], pack_text: Callable[..., None]) -> np.ndarray | None:
-    kind = np.dtype(np.int32 if chunks[0].type == pa.string() else np.int64)
-    offsets = [
-        np.frombuffer(c.buffers()[1], kind, len(c) + 1, kind.itemsize * c.offset) for c in chunks
-    ]
-    if (longest := max(int(np.diff(own).max()) for own in offsets)) > LONGEST_SHORT_TEXT:
-        return None
-    words, top = np.empty((sum(map(len, chunks)), longest // 8 + 1), np.uint64), 0
-    for chunk, own in zip(chunks, offsets, strict=True):
-        pack_text(
-            own, np.frombuffer(chunk.buffers()[2] or b"", np.uint8), words[top : top + len(chunk)]
+def _encoded_text(chunk: pa.Array, encode: Callable[..., Any]) -> pa.Array:
+    length, whole = len(chunk), pa.chunked_array([chunk])
+    if chunk.null_count == length:
+        return chunk.cast(pa.large_string()).dictionary_encode()
+    if chunk.type == pa.string_view():  # four bytes of length, and then the text if it is short
+        data = np.frombuffer(chunk.buffers()[1], np.uint8, 16 * length, 16 * chunk.offset)
+        starts = np.arange(4, 16 * length, 16)
+        stops = starts + (lengths := data.view(np.uint32)[::4])
+        if lengths.max() > LONGEST_IN_A_VIEW:
+            return _encoded_text(chunk.cast(pa.large_string()), encode)
+    else:
+        kind = np.dtype(np.int32 if chunk.type == pa.string() else np.int64)
+        offsets = np.frombuffer(chunk.buffers()[1], kind, length + 1, kind.itemsize * chunk.offset)
+        data, offsets = (
+            np.frombuffer(chunk.buffers()[2] or b"", np.uint8),
+            offsets.astype(int, copy=False),
         )
-        top += len(chunk)
-    return words
+        starts, stops = offsets[:-1], offsets[1:]
+    if chunk.null_count:  # what lies under a null may be anything
+        present = presence(whole)
+        starts, stops = (np.where(present, own, own[present.argmax()]) for own in (starts, stops))
+    codes, *entries = encode(data, starts, stops)
+    return _dictionary(codes, text_array(*entries), whole)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.encoding.columns import ArrayColumns, ArrowColumn, Columns, CutColumns
+from gpuctx.encoding.columns import ArrayColumns, ArrowColumn, Columns, CutColumns, runs_of
 from gpuctx.encoding.keys import Keys
 from gpuctx.encoding.levels import Levels, threads_for
 from gpuctx.errors import InputError
@@ -15,30 +15,33 @@ from gpuctx.results.text import label
 from gpuctx.runtime.threads import ordered_map
 
 
-def cut_columns(
+def intervals_for(
     groups: Sequence[Columns], cuts: Mapping[str, Sequence[float]]
-) -> tuple[Columns, ...]:
-    """Return the same columns, with those named in `cuts` cut there."""
-    levels = {
+) -> dict[str, Levels]:
+    """Return the levels of those columns that are named in `cuts`, when they are cut there."""
+    return {
         name: _intervals(name, uncut(group).nominal, kind_of(group), cuts[name])
         for group in groups
         for name in group.names
         if name in cuts
     }
-    return in_intervals(groups, levels)
+
+
+def intervals_in(groups: Sequence[Columns]) -> dict[str, Levels]:
+    """Return the levels of the columns that are seen as intervals or bins."""
+    cut = (group for group in groups if isinstance(group, CutColumns))
+    return {name: own for group in cut for name, own in zip(group.names, group.levels, strict=True)}
 
 
 def in_intervals(groups: Sequence[Columns], levels: Mapping[str, Levels]) -> tuple[Columns, ...]:
     """Return the same columns, with some seen as intervals or bins. Neighbours stay together."""
-    result: list[Columns] = []
-    for group in groups:
-        wanted = np.array([name in levels for name in group.names])
-        for run in np.split(np.arange(len(wanted)), np.flatnonzero(np.diff(wanted)) + 1):
-            part = group.select(run)
-            if wanted[run[0]]:
-                part = CutColumns(uncut(part), tuple(levels[name] for name in part.names))
-            result.append(part)
-    return tuple(result)
+    return tuple(
+        CutColumns(uncut(run), tuple(levels[n] for n in run.names))
+        if run.names[0] in levels
+        else run
+        for group in groups
+        for run in runs_of(group, levels)
+    )
 
 
 def uncut(group: Columns) -> ArrayColumns | ArrowColumn:

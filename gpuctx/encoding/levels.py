@@ -15,7 +15,7 @@ from gpuctx.runtime.backend import HOST
 from gpuctx.runtime.threads import cpu_threads
 from gpuctx.values.cells import is_text, tidy_text
 
-ANSWERS = "yes", "no", None
+YES_OR_NO = "yes", "no", None
 LONGEST_RUN = 1024  # whole numbers that lie this close are coded by subtraction, with no search
 SHARED_BYTES = 512
 MANY_VALUES = 2**17
@@ -204,7 +204,7 @@ def spelled_like(levels: Levels, other: Levels | None) -> Levels:
     """Write yes and no as another table does, if that is all that both hold."""
     if (
         other is None
-        or max(len(levels), len(other)) > len(ANSWERS)
+        or max(len(levels), len(other)) > len(YES_OR_NO)
         or not is_text(levels.values.type)
     ):
         return levels

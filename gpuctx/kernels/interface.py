@@ -130,8 +130,9 @@ class Kernels:
     pack_and_group: Callable[[Sequence[Fields], tuple[int, int]], Groups | None] = (
         lambda fields, shape: None
     )
-    # Fills each row of words from Arrow's offsets and data: text, zeros, and a byte of length.
-    pack_text: Callable[[Array, Array, Array], None] | None = None
+    # Text, where Arrow's own CSV reader and dictionary encoding are the portable versions.
+    split_lines: Callable[[Array, int, int], Array | None] | None = None
+    encode_text: Callable[..., tuple[Array, Array, Array]] | None = None
     # Scores many fields where their counts lie, if fetching those would take longer. Given a row
     # of shifts for each smoothing, it returns Σ n ln(n + shift) over each field's counts by group,
     # code and value, less the same over their sums by group and code, which take the last shift.

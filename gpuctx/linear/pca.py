@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuctx.context.context import as_context, rows_of
+from gpuctx.context.context import Context, as_context, in_fewer_passes, rows_of
 from gpuctx.context.new_rows import Origin
 from gpuctx.context.rows import Rows
 from gpuctx.encoding.keys import Keys
@@ -110,13 +110,14 @@ def pca(data: Any, components: int | float | None = None, *, standardize: bool =
     check_components(components)
     if isinstance(data, Moments):
         return _by_columns(data, components, standardize)
+
+    def of(context: Context) -> PCA:
+        if (wide := covariance_root(rows := rows_of(context))) is None:
+            return _by_columns(moments(context, decisions=False), components, standardize)
+        return _finished(*_by_rows(*wide, standardize), components, rows.home, context.attributes)
+
     context = as_context(data)
-    rows = rows_of(context)
-    if (wide := covariance_root(rows)) is None:
-        found = _by_columns(moments(context, decisions=False), components, standardize)
-    else:
-        found = _finished(*_by_rows(*wide, standardize), components, rows.home, context.attributes)
-    return replace(found, _origin=Origin.of(context))
+    return replace(in_fewer_passes(context, of), _origin=Origin.of(context))
 
 
 def _by_columns(summary: Moments, components: int | float | None, standardize: bool) -> PCA:

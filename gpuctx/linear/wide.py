@@ -21,12 +21,11 @@ def covariance_root(rows: Rows) -> tuple[Features, Array, np.ndarray] | None:
 
     Return None unless the columns outnumber the rows.
     """
-    fewest = max(rows.length, ALWAYS_BY_COLUMNS)
     most = sum(len(g.names) * (KEPT_LEVELS + 1 if g.nominal else 1) for g in rows.attributes)
-    if most <= fewest:
+    if most <= ALWAYS_BY_COLUMNS or most <= (fewest := max(rows.length, ALWAYS_BY_COLUMNS)):
         return None
-    if rows.stream is not None:  # so short a table is most often one piece
-        if (first := next(rows.stream.pieces(rows))).length < rows.length:
+    if rows.stream is not None:  # so short a table is most often one batch
+        if (first := next(rows.in_memory())).length < rows.length:
             return None
         rows = first
     block = replace(rows.block(0, rows.length, rows.kernels()), decisions=())

@@ -21,8 +21,13 @@ SKILLS = (0.98, "almost perfectly"), (0.85, "well"), (0.7, "moderately well"), (
 def verdict(findings: Findings, full: bool) -> Elements:
     objects = plural(findings.rows, "object")
     attributes = plural(len(findings.attributes), "attribute")
-    classes = "very many classes" if findings.classes is None else plural(findings.classes, "class")
-    yield Text(f"The table has {objects} with {attributes}, in {classes} of equal rows.")
+    if _examined_only_some(findings):
+        yield Text(f"The table has {objects} with {attributes}.")
+    else:
+        classes = (
+            "very many classes" if findings.classes is None else plural(findings.classes, "class")
+        )
+        yield Text(f"The table has {objects} with {attributes}, in {classes} of equal rows.")
     if not findings.decisions:
         yield Text(
             "No decision was named, so there is no evidence to weigh, only redundancy to find."
@@ -35,6 +40,10 @@ def verdict(findings: Findings, full: bool) -> Elements:
         yield Text(
             f"Check first that {listing(findings.possible_leaks, 3)} would be known in advance."
         )
+
+
+def _examined_only_some(findings: Findings) -> bool:
+    return len(findings.examined + findings.ids + findings.constants) < len(findings.attributes)
 
 
 def _what_matters(findings: Findings) -> Iterator[str]:
@@ -160,7 +169,7 @@ def _steps(findings: Findings) -> Iterator[str]:
         )
     if findings.constants:
         yield f"Set aside as constant: {listing(findings.constants, SHOWN)}."
-    if len(findings.examined + findings.ids + findings.constants) < len(findings.attributes):
+    if _examined_only_some(findings):
         yield f"Examined only: {listing(findings.examined, SHOWN) or 'no attribute'}."
     for name in findings.decisions:
         if name in cuts:

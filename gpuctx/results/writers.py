@@ -16,7 +16,8 @@ import pyarrow.csv
 from gpuctx.errors import InputError
 from gpuctx.results.text import printable
 
-FORMULA = r"^([=+\-@\t\r])"
+FORMULA = r"^('*[=+\-@\t\r])"  # any apostrophes of its own get one more, so reading can undo it
+GUARDED = r"(?s)^'('*[=+\-@\t\r](.*[^'])?)$"  # but what also ends with one is in single quotes
 HARMLESS = r"^[+-]?[\d.]*$"
 
 
@@ -42,8 +43,9 @@ def _as_text(column: Any, terminal: bool) -> Any:
         column = column.cast(column.type.value_type)
     if column.type not in (pa.string(), pa.large_string()):
         return column
-    if pc.any(pc.match_substring_regex(pc.utf8_slice_codeunits(column, 0, 1), FORMULA)).as_py():
+    if pc.any(pc.match_substring_regex(column, FORMULA)).as_py():
         quoted = pc.replace_substring_regex(column, FORMULA, r"'\1")
+        quoted = pc.replace_substring_regex(quoted, rf"(?s)({FORMULA}.*')$", r"\1 ")
         column = pc.if_else(pc.match_substring_regex(column, HARMLESS), column, quoted)
     if terminal:
         return pa.array([cell and printable(cell) for cell in column.to_pylist()], column.type)

@@ -5,7 +5,7 @@ import contextlib
 import os
 import socket
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from gpuctx.errors import InputError
@@ -100,3 +100,16 @@ def compute(client: Any, result: Any, steps: Sequence[Any], task: str) -> Any:
 
 def _forget(_: object) -> None:
     """Mark a step as done, without keeping its result."""
+
+
+def compute_all(client: Any, steps: Sequence[Any], task: str) -> list[Any]:
+    import dask
+
+    return list(compute(client, dask.delayed(list)(steps), steps, task))
+
+
+def delayed(function: Callable[..., Any]) -> Any:
+    """Return a function whose calls become tasks. Dask does not look into what it holds."""
+    import dask
+
+    return dask.delayed(function, name="gpuctx", traverse=False)

@@ -62,10 +62,10 @@ def binned_classes(
 
     Sampling a scan takes a pass. So it is first counted as it is, which soon shows if it must be.
     """
-    if rows.stream is not None and _candidates(rows):
+    if rows.stream is not None and numeric(rows.attributes):
         try:
             whole = partition_rows(rows, decisions, room_for(rows))
-            if not any(map(_may_have_many_values, whole.tally.keys.levels)):
+            if not (_candidates(rows) and any(map(_may_have_many_values, whole.tally.keys.levels))):
                 return whole, None
         except TooManyClassesError:
             if rows.length * (rows.width + 32) > room_for(rows):  # nor might they fit in bins

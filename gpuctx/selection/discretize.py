@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from gpuctx.context.context import Context, as_context, rows_of, with_cuts
+from gpuctx.context.context import Context, as_context, readings_of, rows_of, with_cuts
 from gpuctx.context.rows import Rows
 from gpuctx.defaults import (
     BINNED_ABOVE_ROWS,
@@ -74,9 +74,7 @@ def discretize(
         else:
             cuts |= find_cuts(surveys(Margins.of_rows(rows, supervised)), method, intervals)
             in_bins += names_of([g for g in rows.attributes if isinstance(g, CutColumns)])
-    cut = with_cuts(context, cuts)
-    cut.notes += tuple(binning_notes(in_bins))
-    return cut
+    return with_cuts(context, cuts, binning_notes(in_bins))
 
 
 def _on_the_host(cuts: Any) -> Any:
@@ -133,9 +131,9 @@ def find_cuts(
 
 def with_cut_decisions(context: Context) -> Context:
     """Cut each decision that is a measurement at its quintiles."""
-    rows, cuts = rows_of(context), {}
+    rows, readings, cuts = rows_of(context), readings_of(context), {}
     for decision in rows.decisions:
-        reading = rows.readings.get(decision.names[0])
+        reading = readings.get(decision.names[0])
         if numeric([decision]) and not (reading and reading.has_few_values):
             (survey,) = surveys(binned_classes(replace(rows, attributes=(decision,)), False)[0])
             if len(survey.codes) > MOST_DECISION_VALUES:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gpuctx.context.context import as_context, rows_of, with_cuts
+from gpuctx.context.context import Context, as_context, in_fewer_passes, rows_of, with_cuts
 from gpuctx.selection.binning import binned_classes
 from gpuctx.selection.discretize import find_cuts, with_cut_decisions
 from gpuctx.selection.survey import surveys
@@ -43,7 +43,11 @@ def prepare(data: Any, *, cut_decisions: bool = True, exact_ids: bool = False) -
     """
     if isinstance(data, Partition):
         return Prepared.of(partition(data))
-    context = with_cut_decisions(as_context(data)) if cut_decisions else as_context(data)
+    return in_fewer_passes(as_context(data), lambda own: _prepared(own, cut_decisions, exact_ids))
+
+
+def _prepared(context: Context, cut_decisions: bool, exact_ids: bool) -> Prepared:
+    context = with_cut_decisions(context) if cut_decisions else context
     uncut, sampled = binned_classes(rows_of(context), ids=not exact_ids)
     prepared = Prepared.of(uncut, sampled=sampled)
     if not sampled:

@@ -1,6 +1,6 @@
-"""Taking a table from an array, a sparse matrix, a mapping or a dataframe."""
+"""Some rows of a table, as an array, a sparse matrix, a mapping or a dataframe holds them."""
 
-import contextlib
+import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,57 +8,120 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from gpuctx.encoding.columns import ArrayColumns, ArrowColumn, Columns, select_columns
+from gpuctx.encoding.columns import ArrayColumns, ArrowColumn, Columns
 from gpuctx.encoding.compact import SparseColumns
 from gpuctx.errors import InputError
 from gpuctx.names import as_names, unique_names
-from gpuctx.runtime.backend import HOST, Array, adopted, is_array
+from gpuctx.runtime.backend import HOST, Array, Place, adopted, is_array, place_of
 from gpuctx.runtime.threads import cpu_threads, ordered_map
-from gpuctx.sources.formats import ROW_NAME_HEADINGS, names_rows
-from gpuctx.sources.formats.arrow import without_index
-from gpuctx.sources.series import ArrowCells, column_of, holds_numbers, len_of
-from gpuctx.values.inference import Reading
+from gpuctx.sources.series import ArrowCells, check_length, column_of, holds_numbers, len_of
 
 ROWS_WORTH_THREADS = 2**21
+INDEX_COLUMNS = "__index_level_", "__null_dask_index__"
+ROW_NAME_HEADINGS = "", "rownames", "Unnamed: 0"
+CHECKED_NAMES = 2**16  # of a table's first rows; a scan could not hold them all
 
 
 @dataclass(frozen=True)
-class Source:
-    """A table as it was given: a matrix of numbers, then separate columns of any kind."""
+class Batch:
+    """A matrix of numbers, and then separate columns of any kind, which cost nothing until taken."""
 
     names: list[str]
     length: int
     matrix: ArrayColumns | None = None
-    separate: Sequence[Any] = ()
-    has_row_names: bool = False  # in its first column
-    objects: pa.ChunkedArray | None = None  # the rows' names, where they are no column
-    readings: Mapping[str, Reading] = field(default_factory=dict)  # those that are settled
-    labels: Sequence[str] = ()  # columns whose text is never numbers or dates
-    stream: Any = None  # where the rows are, if the columns here have none
+    separate: list[Any] = field(default_factory=list)
+    first_heading: Any = None  # as it was given, where there were headings
 
-    def take(self, indices: Sequence[int]) -> tuple[Columns, ...]:
+    @functools.cached_property
+    def positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+    @property
+    def matrix_width(self) -> int:
+        return len(self.matrix.names) if self.matrix else 0
+
+    @property
+    def place(self) -> Place:
+        """Where the matrix is or, with none, any column that is not on the host."""
+        if self.matrix:
+            return self.matrix.place
+        places = (
+            c.place if isinstance(c, Columns) else place_of(c)
+            for c in self.separate
+            if _is_numbers(c)
+        )
+        return next((place for place in places if place != HOST), HOST)
+
+    def size_of_a_row(self, names: Sequence[str]) -> int:
+        """Return what `working_place` counts for these columns."""
+        separate = [
+            self.separate[self.positions[n] - self.matrix_width] for n in self.separate_among(names)
+        ]
+        bools = sum(str(getattr(cells, "dtype", "")).endswith("bool") for cells in separate)
+        bools += len(names) - len(separate) if self.matrix and self.matrix.is_bool else 0
+        return bools + 8 * (len(names) - bools)
+
+    def separate_among(self, names: Sequence[str]) -> list[str]:
+        separate = set(self.names[self.matrix_width :])
+        return [name for name in dict.fromkeys(names) if name in separate]
+
+    def take(self, names: Sequence[str]) -> tuple[Columns, ...]:
         """Return some columns. Those never taken may be of any type."""
-        width, taken = len(self.matrix.names) if self.matrix else 0, list[Columns]()
+        width, taken = self.matrix_width, list[Columns]()
         threads = cpu_threads() if self.length >= ROWS_WORTH_THREADS else 1
 
         def separate(index: int) -> Columns:
             return column_of(self.separate[index - width], self.names[index], self.length)
 
-        for in_matrix, run in itertools.groupby(indices, lambda index: index < width):
+        for in_matrix, run in itertools.groupby(
+            map(self.positions.__getitem__, names), width.__gt__
+        ):
             if self.matrix and in_matrix:
-                taken += select_columns([self.matrix], list(run))
+                taken.append(self.matrix.select(np.fromiter(run, np.int64)))
             else:
                 taken += ordered_map(separate, run, threads)
         return tuple(taken)
 
-    def renamed(self, names: list[str]) -> "Source":
-        matrix = self.matrix and replace(self.matrix, names=tuple(names[: len(self.matrix.names)]))
+    def check(self, names: Sequence[str]) -> None:
+        """Refuse columns that cannot be used, as far as that costs nothing.
+
+        Lists are copied now too, lest they change.
+        """
+        for name in self.separate_among(names):
+            cells = self.separate[self.positions[name] - self.matrix_width]
+            if isinstance(cells, list) or (
+                isinstance(cells, np.ndarray) and cells.dtype.kind == "c"
+            ):
+                self.put(self.take([name]))
+            elif not isinstance(cells, Columns):
+                check_length(cells, name, self.length)
+
+    def put(self, columns: Sequence[Columns]) -> None:
+        """Hold some of the separate columns in another form."""
+        for column in columns:
+            self.separate[self.positions[column.names[0]] - self.matrix_width] = column
+
+    def text(self, name: str) -> pa.ChunkedArray:
+        return as_arrow(self.take([name])[0]).cast(pa.large_string())
+
+    def renamed(self, names: list[str]) -> "Batch":
+        matrix = self.matrix and replace(self.matrix, names=tuple(names[: self.matrix_width]))
         return replace(self, names=names, matrix=matrix)
 
-    def first_as_text(self) -> pa.ChunkedArray:
-        (column,) = self.take([0])
-        return as_arrow(column).cast(pa.large_string())
+    def extended(self, columns: Mapping[str, Any]) -> "Batch":
+        separate = [*self.separate, *columns.values()]
+        return replace(self, names=[*self.names, *columns], separate=separate)
+
+    def separated(self) -> "Batch":
+        """Return the same columns with none in a matrix, so that each can be changed alone."""
+        singles = [self.take([name])[0] for name in self.names[: self.matrix_width]]
+        return replace(self, matrix=None, separate=[*singles, *self.separate])
+
+
+def _is_numbers(cells: Any) -> bool:
+    return isinstance(cells, Columns) or is_array(cells)
 
 
 def as_arrow(column: Columns) -> pa.ChunkedArray:
@@ -69,12 +132,8 @@ def as_arrow(column: Columns) -> pa.ChunkedArray:
     return pa.chunked_array([pa.array(matrix[:, 0], from_pandas=True)])
 
 
-def source_of(
-    data: Any, names: Sequence[str] | None = None, prefix: str = "a", row_names: bool = True
-) -> Source:
+def batch_of(data: Any, names: Sequence[str] | None = None, prefix: str = "a") -> Batch:
     """Return the table in a 2-D array, a mapping of columns or a dataframe."""
-    if isinstance(data, Source):
-        return data
     matrix, found, data = None, None, adopted(data)
     separate: list[Any] = []
     if isinstance(data, np.ndarray) and data.dtype.names:
@@ -88,10 +147,10 @@ def source_of(
     elif isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(type(data), "items")):
         # pandas comes this way too: its Arrow export would add the index as a column.
         found, separate = [name for name, _ in data.items()], [adopted(c) for _, c in data.items()]
-        sizes = (len_of(cells, name) for name, cells in zip(found, separate, strict=True))
-        length = next(sizes, len(data))
+        length = len_of(separate[0], found[0]) if found else len(data)
     elif hasattr(data, "__arrow_c_stream__") and getattr(data, "ndim", 2) == 2:
-        table = without_index(_arrow_table(data))
+        table = _arrow_table(data)
+        table = table.select(without_index(table.schema))
         found, length = table.column_names, table.num_rows
         separate = list(map(ArrowCells.of, table.schema, table.columns))
     elif not holds_numbers(matrix := _matrix(data)):
@@ -99,20 +158,34 @@ def source_of(
     width = len(separate)
     if matrix is not None:
         length, width = _checked_shape(matrix)
-    headings = [] if found is None else found[:1]
+    first_heading = next(iter(found or ()), None)
     if names is not None:
-        found = as_names(names)
-        if len(found) != width:
-            raise InputError(f"names has {len(found):,} entries for {width:,} columns")
+        found = checked_names(names, width)
     chosen = [f"{prefix}{i}" for i in range(width)] if found is None else unique_names(found)
     if matrix is not None:
         whole = SparseColumns.of if hasattr(matrix, "tocsr") else ArrayColumns
-        return Source(chosen, length, whole(tuple(chosen), matrix, np.arange(width)))
-    source = Source(chosen, length, None, separate)
-    if row_names and headings and headings[0] in ROW_NAME_HEADINGS and length:
-        with contextlib.suppress(InputError):  # it may be a column to ignore
-            return replace(source, has_row_names=names_rows(headings[0], source.first_as_text()))
-    return source
+        return Batch(chosen, length, whole(tuple(chosen), matrix, np.arange(width)))
+    return Batch(chosen, length, None, separate, first_heading)
+
+
+def checked_names(names: Sequence[str], width: int) -> list[str]:
+    if len(given := as_names(names)) != width:
+        raise InputError(f"names has {len(given):,} entries for {width:,} columns")
+    return given
+
+
+def without_index(schema: pa.Schema) -> list[int]:
+    """Return the positions of all columns but those in which pandas and Dask save an unnamed index."""
+    return [at for at, name in enumerate(schema.names) if not name.startswith(INDEX_COLUMNS)]
+
+
+def are_row_names(cells: pa.ChunkedArray) -> bool:
+    """Whether a first column, with one of the ROW_NAME_HEADINGS, holds the objects' names."""
+    try:
+        head = cells[:CHECKED_NAMES].cast(pa.large_string())
+        return bool(pc.count_distinct(head).as_py() == len(head))
+    except pa.ArrowException:  # no name is of such a type
+        return False
 
 
 def _is_sparse_frame(data: Any) -> bool:

@@ -3,48 +3,98 @@
 import glob
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from gpuctx.errors import InputError
-from gpuctx.sources.formats import SUFFIXES
-from gpuctx.sources.formats.inputs import Input
+from gpuctx.errors import InputError, listing
+from gpuctx.sources.formats.inputs import NOT_DATA, SUFFIXES, Input, suffix_of
 
 NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+TABLES_WITH_LOGS = {
+    "a Delta": "_delta_log",
+    "a Hudi": ".hoodie",
+    "an Iceberg": "metadata/*.metadata.json",
+}
 
 
-def inputs_at(given: Sequence[Path]) -> list[Input]:
-    """Return the files, each with its `key=value` folders below the one that holds all given."""
-    files = [Input.of(path) for pattern in given for path in expanded(pattern)]
+def inputs_at(
+    given: Sequence[Path], format: str | None, encoding: str
+) -> tuple[list[Input], list[str]]:
+    """Return the files, and notes on any that were passed over.
+
+    Each file has the `key=value` folders below the one that holds all that are given.
+    """
+    if not given:
+        raise InputError("there is no file to read; name at least one")
+    paths, notes = zip(*(expanded(pattern, format) for pattern in given), strict=True)
+    files = [Input.of(path, encoding) for path in itertools.chain(*paths)]
     roots = zip(*(_root(pattern).absolute().parts for pattern in given), strict=False)
     depth = len(list(itertools.takewhile(lambda alike: len(set(alike)) == 1, roots)))
     found = [_keys(file.path.absolute().parts[depth:-1]) for file in files]
     names = dict.fromkeys(name for keys in found for name in keys)
-    return [
-        replace(file, keys={name: keys.get(name, "") for name in names})
-        for file, keys in zip(files, found, strict=True)
-    ]
+    every = ({name: keys.get(name, "") for name in names} for keys in found)
+    files = [replace(file, keys=keys) for file, keys in zip(files, every, strict=True)]
+    return files, list(itertools.chain(*notes))
 
 
-def expanded(path: Path) -> list[Path]:
-    """Return the files of a folder or a glob, in order of their names."""
+def expanded(path: Path, format: str | None = None) -> tuple[list[Path], list[str]]:
+    """Return the files of a folder or a glob, in order of their names, and a note on any others."""
+    others: list[Path] = []
     if path.is_dir():
-        found = [
-            file
-            for file in sorted(path.rglob("*"))
-            if not any(part.startswith((".", "_", "~$")) for part in file.relative_to(path).parts)
-            and Input(file).suffix[1:] in SUFFIXES
-            and file.is_file()
-        ]
+        every = list(_walk(path, set()))
+        found = [file for file in every if _is_table(file, format)]
+        others = sorted(set(every) - set(found))
     elif not os.path.lexists(path) and any(mark in str(path) for mark in "*?["):
         found = [Path(name) for name in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
     else:
-        return [path]
+        return [path], []
     if not found:
         raise InputError(f"{path}: there is no file of a known format there")
-    return found
+    _refuse_logs(found)
+    names = listing(file.relative_to(path) for file in others)
+    return found, [
+        f"Passed over these files in {path}, whose format is not known: {names}."
+    ] if others else []
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Yield all files that may hold data. Links are followed, but lead to no file twice."""
+    seen.add(folder.resolve())
+    with Input(folder).blamed():
+        paths = sorted(path for path in folder.iterdir() if not NOT_DATA.match(path.name))
+    for path in paths:
+        if path.is_symlink() and any(map(path.resolve().is_relative_to, seen)):
+            continue
+        if path.is_dir():
+            yield from _walk(path, seen) if path.resolve() not in seen else ()
+        elif path.resolve() not in seen:
+            seen.add(path.resolve())
+            yield path
+
+
+def _is_table(file: Path, format: str | None) -> bool:
+    suffix = suffix_of(file)[1:]
+    if suffix in SUFFIXES or file.suffix.lower() == ".zip":
+        return file.suffix.lower() != ".zip"  # which may be a copy of the others
+    is_part = not suffix or file.name.startswith("part")
+    if is_part and format is None:
+        raise InputError(
+            f"{file}: it may hold some of the rows, but its suffix names no format; to read it, pass "
+            "--format (format=), and to leave it out, name the other files with a glob"
+        )
+    return is_part
+
+
+def _refuse_logs(files: Sequence[Path]) -> None:
+    for folder in {folder for file in files for folder in file.absolute().parents}:
+        for kind, log in TABLES_WITH_LOGS.items():
+            if any(folder.glob(log)):
+                raise InputError(
+                    f"{folder}: it is {kind} table, whose folder also holds files that were replaced; "
+                    "load it with that format's own library, and give gpuctx.Context the dataframe"
+                )
 
 
 def _root(path: Path) -> Path:

@@ -56,11 +56,16 @@ def len_of(cells: Any, name: object) -> int:
     raise InputError(f"{name!r} must be a 1-D array or list, not {type(cells).__name__}")
 
 
-def column_of(cells: Any, name: str, length: int) -> Columns:
-    """Return one column, given as an array, a list or a series."""
-    cells = adopted(cells)
+def check_length(cells: Any, name: str, length: int) -> None:
     if (found := len_of(cells, name)) != length:
         raise InputError(f"{name!r} has {found:,} values, but the table has {length:,} rows")
+
+
+def column_of(cells: Any, name: str, length: int) -> Columns:
+    """Return one column, given as an array, a list or a series."""
+    if isinstance(cells := adopted(cells), Columns):
+        return cells
+    check_length(cells, name, length)
     if isinstance(getattr(cells, "dtype", None), np.dtype) and hasattr(cells, "to_numpy"):
         cells = cells.to_numpy()
     elif hasattr(cells, "sparse"):  # pandas
@@ -104,9 +109,9 @@ def _from_polars(series: Any) -> ArrowCells:
         if len(categories) > FEW_CATEGORIES:
             categories = categories[: (codes.max() or 0) + 1]
         chunk = pa.DictionaryArray.from_arrays(codes.to_arrow(), categories.to_arrow(), safe=False)
-        fit = Clues.start(Conventions(), labels=True)
-        fit.glance(values := pa.chunked_array([chunk]))
-        if len(categories) <= FEW_CATEGORIES and not fit.kinds:
+        clues = Clues.start(Conventions(), only_labels=True)
+        clues.glance(values := pa.chunked_array([chunk]))
+        if len(categories) <= FEW_CATEGORIES and not clues.kinds:
             return ArrowCells(values, categorical=False)
     if str(series.dtype) in ("Int128", "UInt128"):
         series = series.cast(str)

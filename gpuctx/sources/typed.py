@@ -1,145 +1,161 @@
-"""Reading a table's text as values, by the same rules wherever it came from."""
+"""Typing a batch's columns: gathering clues from their text, and converting it."""
 
 import contextlib
-from collections.abc import Container, Iterator, Mapping, Sequence, Set
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuctx.encoding.columns import ArrayColumns, ArrowColumn, Columns, CutColumns
+from gpuctx.encoding.columns import ArrayColumns, ArrowColumn, Columns, runs_of
 from gpuctx.encoding.dictionaries import dictionary_encoded
 from gpuctx.errors import InputError
 from gpuctx.runtime.backend import HOST
 from gpuctx.runtime.threads import cpu_threads, ordered_map
 from gpuctx.sources.batches import as_arrow
-from gpuctx.values.cells import Conventions, holds_text
-from gpuctx.values.inference import SAMPLED_CELLS, Clues, Reading, readings_of
-from gpuctx.values.kinds import ANSWERS, BITS, TEXT, TRUTH, wider
+from gpuctx.values.cells import REPEATING_TEXT, Conventions, entries, holds_text, is_text, occurring
+from gpuctx.values.inference import Clues
+from gpuctx.values.kinds import ANSWERS, BITS, CROSSES, TEXT, TRUTH, wider
+from gpuctx.values.readings import SAMPLED_CELLS, Reading
+from gpuctx.values.spellings import MOST_LABELS
 
 ROWS_WORTH_THREADS = 2**14
+SLICE_ROWS = 2**18
+
+Parsed: TypeAlias = dict[str, dict[str, pa.Array]]
+"""The `entries` of some columns, by name, as values of a kind that they fit."""
 
 
-def is_text_column(column: Columns) -> bool:
-    return isinstance(column, ArrowColumn) and holds_text(column.values.type)
+@dataclass(frozen=True)
+class TextRules:
+    """What the user has said that bears on how text is read."""
+
+    conventions: Conventions = field(default_factory=Conventions)
+    nominal: Set[str] = frozenset()  # columns that are labels, just as they are written
+    labels: Set[str] = frozenset()  # columns that are never numbers or dates
+    decisions: Set[str] = frozenset()
+    used: Sequence[str] = ()  # all that are not ignored, and so may show what a comma means
+
+    def clues(self, groups: Sequence[Columns]) -> dict[str, Clues]:
+        """Return what each column of text may be, before any of its cells is seen."""
+        found = {}
+        for name, column in text_columns(groups).items():
+            if name in self.nominal or column.exact:
+                may_be_flags = column.ordered and name not in self.nominal  # as {0, 1} in ARFF
+                kinds = [TRUTH, BITS] if may_be_flags else []
+                found[name] = Clues(self.conventions, kinds, is_verbatim=True)
+            else:
+                found[name] = Clues.start(self.conventions, name in self.labels or column.ordered)
+            found[name].is_decision = name in self.decisions
+        return found
 
 
-def _text_columns(sections: Sequence[Sequence[Columns]]) -> dict[str, ArrowColumn]:
-    every = (group for groups in sections for group in groups)
-    return {g.names[0]: g for g in every if isinstance(g, ArrowColumn) and is_text_column(g)}
+def text_columns(groups: Sequence[Columns]) -> dict[str, ArrowColumn]:
+    arrow = (group for group in groups if isinstance(group, ArrowColumn))
+    return {column.names[0]: column for column in arrow if holds_text(column.values.type)}
 
 
-def fits_for(
-    sections: Sequence[Sequence[Columns]],
-    conventions: Conventions,
-    settled: Container[str],
-    verbatim: Set[str],
-    labels: Set[str],
-) -> dict[str, Clues]:
-    """Return the kinds that each column of text may be, before any of its cells is seen."""
+def examined(
+    groups: Sequence[Columns], clues: Mapping[str, Clues], is_whole: bool = False
+) -> tuple[tuple[Columns, ...], Parsed]:
+    """Show the clues a batch, which may be the whole table.
 
-    def fit(name: str, column: ArrowColumn) -> Clues:
-        if name in verbatim or column.exact:  # a file that declares labels may still mean yes or no
-            return Clues(conventions, [TRUTH, BITS] * (column.ordered and name not in verbatim))
-        return Clues.start(conventions, name in labels or column.ordered)
-
-    return {
-        name: fit(name, g) for name, g in _text_columns(sections).items() if name not in settled
-    }
-
-
-def typed(
-    sections: Sequence[Sequence[Columns]],
-    conventions: Conventions,
-    settled: Mapping[str, Reading],
-    verbatim: Set[str] = frozenset(),
-    labels: Set[str] = frozenset(),
-) -> tuple[list[tuple[Columns, ...]], dict[str, Reading]]:
-    """Return the same columns with their text read, and how each was.
-
-    Those in `verbatim` stay text, and those in `labels` are never numbers or dates.
+    Return its columns, with text that repeats encoded, and what was parsed on the way.
     """
-    text, fits = _text_columns(sections), fits_for(sections, conventions, settled, verbatim, labels)
-    threads = cpu_threads() if any(g.length >= ROWS_WORTH_THREADS for g in text.values()) else 1
+    text = text_columns(groups)
+    names = [name for name in text if name in clues and not clues[name].are_complete]
 
-    def see(name: str) -> dict[str, pa.Array]:
-        values = text[name].values
-        if text[name].ordered:
+    def examine(name: str) -> dict[str, pa.Array]:
+        own, values = clues[name], text[name].values
+        own.glance(values)
+        labels_matter = own.labels is not None and not (is_whole and own.kinds)
+        values = _encoded(values, labels_matter)
+        text[name] = replace(text[name], values=values)
+        if own.kinds and text[name].ordered:
             values = occurring(values)
-        else:
-            text[name] = replace(text[name], values=(values := encoded_if_repeating(values)))
-        return dict(list(fits[name].see(values).items())[:1])
+        parsed = own.see_kinds(values)
+        if own.labels is not None and not own.kinds:
+            values = _encoded(values, labels_matter=True)
+        own.see_labels(entries(values) if pa.types.is_dictionary(values.type) else None)
+        return parsed
 
-    for name, fit in fits.items():
-        fit.glance(text[name].values)
-    unsettled = [name for name, fit in fits.items() if fit.kinds]
-    parsed = dict(zip(unsettled, ordered_map(see, unsettled, threads), strict=True))
-    found = {name: settled[name] for name in text if name in settled} | readings_of(fits)
-
-    def convert(name: str) -> ArrowColumn:
-        return converted(text[name], found[name], parsed.pop(name, {}).get(found[name].kind))
-
-    changing = [name for name in text if not found[name].changes_nothing]
-    read = text | dict(zip(changing, ordered_map(convert, changing, threads), strict=True))
-    return [
-        tuple(
-            c
-            for g in groups
-            for c in ([read[g.names[0]]] if is_text_column(g) else _with_gaps(g, conventions))
-        )
-        for groups in sections
-    ], found
+    # Long columns are shared out in slices instead.
+    is_long = any(text[n].length > SLICE_ROWS and is_text(text[n].values.type) for n in names)
+    threads = 1 if is_long and is_whole else _threads(groups)
+    parsed = dict(zip(names, ordered_map(examine, names, threads), strict=True))
+    return tuple(text.get(group.names[0], group) for group in groups), parsed
 
 
-def encoded_if_repeating(values: pa.ChunkedArray) -> pa.ChunkedArray:
+def _threads(groups: Sequence[Columns]) -> int:
+    return cpu_threads() if groups and groups[0].length >= ROWS_WORTH_THREADS else 1
+
+
+def _encoded(values: pa.ChunkedArray, labels_matter: bool) -> pa.ChunkedArray:
+    """Encode text that repeats. If its labels matter, that is any with up to MOST_LABELS."""
     if pa.types.is_dictionary(values.type):
         return values
-    sample = values[:SAMPLED_CELLS].cast(pa.large_string())
-    if 2 * pc.count_distinct(sample).as_py() > max(len(sample), SAMPLED_CELLS):
+    repeats = 2 * _distinct(values[:SAMPLED_CELLS]) <= SAMPLED_CELLS
+    if not (repeats or (labels_matter and _distinct(values[: 2 * MOST_LABELS]) <= MOST_LABELS)):
         return values
-    return pa.chunked_array([dictionary_encoded(values).combine_chunks()])
+    slices = (
+        values[start : start + SLICE_ROWS] for start in range(0, len(values) or 1, SLICE_ROWS)
+    )
+    threads = cpu_threads() if len(values) > SLICE_ROWS else 1
+    encoded = ordered_map(_in_large_strings, slices, threads)
+    return pa.chunked_array([c for part in encoded for c in part.chunks], REPEATING_TEXT)
 
 
-def occurring(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Return a categorical without the categories that no row has."""
-    chunks = [chunk.indices.dictionary_encode() for chunk in values.chunks]
-    return pa.chunked_array(
-        [
-            pa.DictionaryArray.from_arrays(used.indices, chunk.dictionary.take(used.dictionary))
-            for used, chunk in zip(chunks, values.chunks, strict=True)
-        ],
-        pa.dictionary(pa.int32(), values.type.value_type),
+def _in_large_strings(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    return dictionary_encoded(values).cast(REPEATING_TEXT)
+
+
+def _distinct(values: pa.ChunkedArray) -> int:
+    return int(pc.count_distinct(values.cast(pa.large_string())).as_py())
+
+
+def converted(
+    groups: Sequence[Columns], readings: Mapping[str, Reading], rules: TextRules, parsed: Parsed
+) -> tuple[Columns, ...]:
+    """Return the same columns as values, with the cells that the user called missing as null."""
+
+    def convert(group: Columns) -> list[Columns]:
+        name, reading = group.names[0], readings.get(group.names[0])
+        if reading and reading.kind == CROSSES and _is_all_missing(group):  # new rows, with no x
+            group = ArrowColumn(group.names, as_arrow(group).cast(pa.string()), nominal=True)
+        if (column := text_columns([group]).get(name)) is None:
+            return list(_with_gaps(group, rules.conventions))
+        if reading is None or reading.changes_nothing:
+            return [column]
+        return [_read(column, reading, parsed.pop(name, {}).get(reading.kind))]
+
+    has_work = any(not readings[n].changes_nothing for n in text_columns(groups) if n in readings)
+    parts = ordered_map(convert, groups, _threads(groups) if has_work else 1)
+    return with_labels([group for part in parts for group in part], rules.nominal)
+
+
+def _is_all_missing(group: Columns) -> bool:
+    return (
+        len(group.names) == 1 and not group.nominal and as_arrow(group).null_count == group.length
     )
 
 
-def converted(column: ArrowColumn, reading: Reading, parsed: pa.Array | None = None) -> ArrowColumn:
-    if reading.changes_nothing:
-        return column
+def _read(column: ArrowColumn, reading: Reading, parsed: pa.Array | None) -> ArrowColumn:
     if column.exact and reading.kind == TEXT:
         return replace(column, values=reading.conventions.without_gap_values(column.values))
-    cells = (
-        occurring(column.values)
-        if column.ordered and reading.kind not in (TEXT, ANSWERS)
-        else column.values
-    )
+    stays_text = reading.kind in (TEXT, ANSWERS)
+    cells = occurring(column.values) if column.ordered and not stays_text else column.values
     for kind in reading.kind, *wider(reading.kind):  # new rows may need more room than the old
         with contextlib.suppress(ValueError):
             values = replace(reading, kind=kind).convert(cells, parsed)
-            break
-    else:
-        raise InputError(
-            f"column {column.names[0]!r} held {reading.kind}, but now holds other text"
-        )
-    is_labels = holds_text(values.type)
-    return replace(
-        column, values=values, nominal=is_labels, ordered=column.ordered and is_labels, exact=True
-    )
+            ordered = column.ordered and stays_text
+            return replace(column, values=values, nominal=stays_text, ordered=ordered, exact=True)
+    raise InputError(f"column {column.names[0]!r} held {reading.kind}, but now holds other text")
 
 
 def _with_gaps(group: Columns, conventions: Conventions) -> Iterator[Columns]:
-    """Make the values that the user named as missing null."""
-    if not conventions.missing or group.is_bool or isinstance(group, CutColumns):
+    if not conventions.missing or group.is_bool:
         yield group
         return
     if type(group) not in (ArrayColumns, ArrowColumn) or group.place != HOST:
@@ -149,8 +165,13 @@ def _with_gaps(group: Columns, conventions: Conventions) -> Iterator[Columns]:
     for position, name in enumerate(group.names):
         single = group.select(np.array([position]))
         values = conventions.without_gap_values(as_arrow(single))
-        yield (
-            replace(single, values=values)
-            if isinstance(single, ArrowColumn)
-            else ArrowColumn((name,), values, group.nominal)
-        )
+        if isinstance(single, ArrowColumn):
+            yield replace(single, values=values)
+        else:
+            yield ArrowColumn((name,), values, group.nominal)
+
+
+def with_labels(groups: Sequence[Columns], nominal: Set[str]) -> tuple[Columns, ...]:
+    """Mark the columns that are to be taken as labels."""
+    runs = (run for group in groups for run in runs_of(group, nominal))
+    return tuple(replace(run, nominal=True) if run.names[0] in nominal else run for run in runs)

@@ -4,10 +4,11 @@ import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
 from gpuctx.context.rows import Rows
 from gpuctx.encoding.blocks import Block
+from gpuctx.encoding.columns import names_of
 from gpuctx.errors import TooManyClassesError
 from gpuctx.kernels import Kernels
 from gpuctx.runtime import cluster
@@ -22,6 +23,7 @@ from gpuctx.runtime.backend import (
     using_gpu,
 )
 from gpuctx.runtime.memory import free_host_memory
+from gpuctx.sources.source import Source
 
 Summary = TypeVar("Summary")
 Folded: TypeAlias = tuple[Summary | None, int]
@@ -56,7 +58,7 @@ def folded(rows: Rows, reduction: Reduction[Summary]) -> Folded[Summary]:
     """Do as `fold` does, for rows of which none may count."""
     if rows.stream is None or not rows.stream.is_delayed:
         return _persistently(rows, reduction)
-    summary, left_out = _on_cluster(rows, reduction)
+    summary, left_out = _on_cluster(rows, rows.stream, reduction)
     return None if summary is None else reduction.moved(summary, rows.place), left_out
 
 
@@ -132,16 +134,13 @@ def _check_size(size: int, room: float) -> None:
         )
 
 
-def _on_cluster(rows: Rows, reduction: Reduction[Summary]) -> Folded[Summary]:
+def _on_cluster(rows: Rows, stream: Source, reduction: Reduction[Summary]) -> Folded[Summary]:
     """Each worker folds a part, and the summaries merge as a tree that keeps their order."""
-    import dask
-
-    bare, client = replace(rows, stream=None, place=HOST), rows.stream.client
+    bare, client = replace(rows, stream=None, place=HOST), stream.client
     ranks = {} if rows.backend == "cpu" else cluster.worker_ranks(client)
-    level = steps = rows.stream.tasks(functools.partial(_on_worker, bare, reduction, ranks))
-    merge = dask.delayed(
-        functools.partial(_merged_on_worker, reduction), name="gpuctx-merge", traverse=False
-    )
+    names = list(dict.fromkeys(names_of(rows.columns)))
+    level = steps = stream.tasks(functools.partial(_on_worker, bare, reduction, ranks), names)
+    merge = cluster.delayed(functools.partial(_merged_on_worker, reduction))
     while len(level) > 1:
         level = [
             merge(*level[at : at + CLUSTER_FAN_IN]) for at in range(0, len(level), CLUSTER_FAN_IN)
@@ -151,17 +150,15 @@ def _on_cluster(rows: Rows, reduction: Reduction[Summary]) -> Folded[Summary]:
 
 
 def _on_worker(
-    rows: Rows, reduction: Reduction[Summary], ranks: Mapping[str, int], stream: Any
+    rows: Rows, reduction: Reduction[Summary], ranks: Mapping[str, int], stream: Source
 ) -> Folded[Summary]:
     """A machine's workers share out its GPUs, but a chunk that is on one is summarised there."""
     wanted, number = requested_backend(rows.backend), cluster.own_rank(ranks)
     if stream.on_gpu:
-        number = stream.chunks[0][0].device.id
+        number = stream.parts[0].gpu
     with using_gpu(None if wanted == "cpu" else number):
         place = gpu() if wanted == "cuda" or (wanted == "auto" and not gpu_problem()) else HOST
-        summary, left_out = _persistently(
-            replace(rows, stream=stream, length=stream.length, place=place), reduction
-        )
+        summary, left_out = _persistently(replace(rows, stream=stream, place=place), reduction)
         return None if summary is None else reduction.moved(summary, HOST), left_out
 
 

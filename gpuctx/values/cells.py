@@ -15,6 +15,8 @@ from gpuctx.results.text import MISSING, label
 GAPS = "", MISSING
 GAPS_AMONG_NUMBERS = "NA", "na", "NaN", "nan", "NAN", "NULL", "Null", "null", "N/A", "n/a", "#N/A"
 
+REPEATING_TEXT = pa.dictionary(pa.int32(), pa.large_string())
+
 _STORAGE_ONLY = b"gpuctx.storage_only"
 _DECLARED = b"gpuctx.declared"
 
@@ -39,25 +41,18 @@ class Conventions:
         """Return the cells that are missing. A list that is empty or has "" replaces the usual."""
         if self.missing is not None and (not self.missing or "" in self.missing):
             return "", *self.missing
-        return *GAPS, *GAPS_AMONG_NUMBERS * among_numbers, *(self.missing or ())
+        return *GAPS, *(GAPS_AMONG_NUMBERS if among_numbers else ()), *(self.missing or ())
 
-    def without_gap_values(self, values: pa.ChunkedArray) -> pa.ChunkedArray:
-        """Make values such as -999 null, however they were written."""
+    def without_gap_values(self, values: Any) -> Any:
+        """Make values such as -999 null, however they were written, in an array or a column."""
         if pa.types.is_dictionary(values.type):
-            chunks = [
-                pa.DictionaryArray.from_arrays(
-                    chunk.indices,
-                    self.without_gap_values(pa.chunked_array([chunk.dictionary])).combine_chunks(),
-                )
-                for chunk in values.chunks
-            ]
-            return pa.chunked_array(chunks, values.type)
+            known = pa.chunked_array([c.dictionary for c in values.chunks], values.type.value_type)
+            return spread(self.without_gap_values(known.combine_chunks()), values, encoded=True)
         for cell in self.missing or ():
             with contextlib.suppress(ValueError, pa.ArrowException):
-                is_integer = pa.types.is_integer(values.type)
-                gap = pa.scalar(
-                    float(cell.replace(",", ".")) if is_integer else cell.replace(",", ".")
-                ).cast(values.type)
+                text = cell.replace(",", ".")
+                gap = pa.scalar(float(text) if pa.types.is_integer(values.type) else text)
+                gap = gap.cast(values.type)
                 values = pc.if_else(pc.equal(values, gap), pa.scalar(None, values.type), values)
         return values
 
@@ -125,3 +120,20 @@ def is_categorical(field: pa.Field) -> bool:
     incidental = (_STORAGE_ONLY, b"_PL_CATEGORICAL")
     marked = any(key.startswith(incidental) for key in field.metadata or ())
     return pa.types.is_dictionary(field.type) and not marked
+
+
+def filtered(table: pa.Table, kept: pa.ChunkedArray) -> pa.Table:
+    """Return some rows. The text of the others must not stay behind in a dictionary."""
+    table = table.filter(kept)
+    columns = [occurring(c) if c.type == REPEATING_TEXT else c for c in table.columns]
+    return pa.Table.from_arrays(columns, schema=table.schema)
+
+
+def occurring(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return a categorical without the categories that no row has."""
+    used = [chunk.indices.dictionary_encode() for chunk in values.chunks]
+    chunks = [
+        pa.DictionaryArray.from_arrays(own.indices, chunk.dictionary.take(own.dictionary))
+        for own, chunk in zip(used, values.chunks, strict=True)
+    ]
+    return pa.chunked_array(chunks, pa.dictionary(pa.int32(), values.type.value_type))

@@ -1,17 +1,17 @@
-"""Finding the kind that fits all of a column of text, which may arrive in pieces."""
+"""Finding the kind that fits all of a column of text, which may arrive in batches."""
 
 import contextlib
-import functools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuctx.errors import InputError
+from gpuctx.defaults import MOST_DECISION_VALUES
+from gpuctx.errors import InputError, listing
 from gpuctx.values import dates
-from gpuctx.values.cells import Conventions, entries, spread, tidy_text
+from gpuctx.values.cells import Conventions, entries, tidy_text
 from gpuctx.values.kinds import (
     ANSWERS,
     BITS,
@@ -20,196 +20,190 @@ from gpuctx.values.kinds import (
     EXACT_IN_A_FLOAT,
     KINDS,
     LABEL_KINDS,
+    NUMBERS,
     PLAIN,
     POINT,
     TEXT,
     UNCLEAR_DATES,
     WHOLE,
     matching,
+    unit_of,
+    with_unit,
+)
+from gpuctx.values.readings import SAMPLED_CELLS, Cells, Reading
+from gpuctx.values.spellings import (
+    MOST_LABELS,
+    aliases_of_answers,
+    aliases_of_labels,
+    lookalikes,
+    warn_of_case,
 )
 
 GLANCED_CELLS = 8
-SAMPLED_CELLS = 1000
-FEW_VALUES = 10
-NUMBERS = WHOLE, PLAIN, POINT, COMMA
 NEARLY_A_NUMBER = re.compile(r"[-+−(]?[$€£¥]?[- ]?\d[\d., ]*( ?[$€£¥%]| [a-zA-Zµ°/]{1,4}|[-)])?")
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How one column's text becomes values."""
-
-    kind: str = TEXT
-    conventions: Conventions = field(default_factory=Conventions)
-    spellings: tuple[str, ...] = ()  # the one that each of yes and no gets
-    note: str | None = None
-    is_empty: bool = False
-    has_few_values: bool = False
-    fits_either_mark: bool = False
-
-    @property
-    def changes_nothing(self) -> bool:
-        return self.kind == TEXT and self.conventions.missing is None
-
-    def convert(self, cells: pa.ChunkedArray, parsed: pa.Array | None = None) -> pa.ChunkedArray:
-        """Return values, or tidy text. Raise `ValueError` if some cell is not of this kind."""
-        if self.kind in (TEXT, ANSWERS):
-            text = tidy_text(entries(cells), self.conventions.gaps(among_numbers=False))
-            for spelling in self.spellings:
-                text = pc.if_else(matching(text, spelling), pa.scalar(spelling, text.type), text)
-            return spread(text, cells, encoded=True)
-        if parsed is None:
-            parsed = _Text(entries(cells), self.conventions).parsed(self.kind)
-        if (
-            self.kind == WHOLE
-            and len(parsed) < len(cells)
-            and (pc.max(pc.abs(parsed.cast(pa.float64(), safe=False))).as_py() or 0) < 128
-        ):
-            parsed = parsed.cast(pa.int8())  # an eighth of the memory, for codes and flags
-        values = spread(parsed, cells)
-        if self.kind == CROSSES:
-            return values.fill_null(False)
-        return self.conventions.without_gap_values(values) if self.kind in NUMBERS else values
-
-
-@dataclass
-class _Text:
-    raw: pa.Array
-    conventions: Conventions
-
-    @functools.cached_property
-    def tidy(self) -> pa.Array:
-        return tidy_text(self.raw, self.conventions.gaps(among_numbers=True))
-
-    def parsed(self, kind: str) -> pa.Array:
-        parse = KINDS[kind].parse
-        if kind == CROSSES:  # nothing but an empty cell is false
-            return parse(tidy_text(self.raw, [""]))
-        if len(self.raw) > SAMPLED_CELLS:  # a cast is slow to fail, so a sample is tried first
-            sample = self.raw[:: len(self.raw) // 100]
-            _Text(sample, self.conventions).parsed(kind)
-            if kind in (WHOLE, PLAIN) and self.conventions.missing is None:
-                with contextlib.suppress(ValueError):  # tidying would take longer than parsing
-                    parse(sample)
-                    return parse(self.raw)
-        return parse(self.tidy)
 
 
 @dataclass
 class Clues:
-    """What the cells seen so far allow a column to be."""
+    """What the cells seen so far allow a column to be. Those of two batches can be joined."""
 
     conventions: Conventions
     kinds: list[str]
-    filled: bool = False
+    is_verbatim: bool = False  # no label may stand for another
+    is_decision: bool = False
+    is_filled: bool = False
     has_empty: bool = False
-    spellings: set[str] = field(default_factory=set)  # distinct cells, until over FEW_VALUES
+    unit: str = ""  # the percent or currency sign in the first filled cell
     example: str | None = None  # the first with a point or comma, or the first of all for dates
     stray: str | None = None  # what keeps a column that is nearly numbers from being so
+    # The distinct cells, until there are over MOST_LABELS.
+    labels: pa.Array | None = field(default_factory=lambda: pa.array([], pa.large_string()))
 
     @classmethod
-    def start(cls, conventions: Conventions, labels: bool) -> "Clues":
+    def start(cls, conventions: Conventions, only_labels: bool) -> "Clues":
         excluded = {".": [COMMA], ",": [PLAIN, POINT], None: []}[conventions.decimal]
-        kinds = LABEL_KINDS if labels else [k for k in KINDS if k not in (BITS, *excluded)]
+        kinds = LABEL_KINDS if only_labels else [k for k in KINDS if k not in (BITS, *excluded)]
         return cls(conventions, list(kinds))
+
+    @property
+    def are_complete(self) -> bool:
+        """Whether no more cells could change the reading."""
+        return not self.kinds and self.labels is None
 
     def glance(self, cells: pa.ChunkedArray) -> None:
         """Rule out kinds by the first few cells, which settles most columns of text."""
-        gaps = self.conventions.gaps(among_numbers=True)
-        first = {cell.strip() for cell in cells[:GLANCED_CELLS].to_pylist() if cell} - {*gaps}
-        could_count = any(kind in NUMBERS for kind in self.kinds)
-        self.filled |= bool(first)
-        for cell in first:
-            self.kinds = [kind for kind in self.kinds if KINDS[kind].regex.fullmatch(cell)]
+        gaps, could_count = self.conventions.gaps(among_numbers=True), self._could_count
+        first = [cell.strip() for cell in cells[:GLANCED_CELLS].to_pylist() if cell]
+        for cell in (first := [cell for cell in dict.fromkeys(first) if cell not in gaps]):
+            self._fill(cell)
+            bare = cell.replace(self.unit, "").strip() if self.unit else cell
+            self.kinds = [kind for kind in self.kinds if KINDS[kind].regex.fullmatch(bare)]
         if could_count and not self.kinds and any(map(NEARLY_A_NUMBER.fullmatch, first)):
-            self._find_stray(_Text(entries(cells[:SAMPLED_CELLS]), self.conventions))
+            self._find_stray(Cells(entries(cells[:SAMPLED_CELLS]), self.conventions))
 
-    def see(self, cells: pa.ChunkedArray) -> dict[str, pa.Array]:
-        """Take in more cells, and return their `entries` as some of the kinds that they fit."""
-        if self.kinds:
-            self.glance(cells)
+    def see_kinds(self, cells: pa.ChunkedArray) -> dict[str, pa.Array]:
+        """Take in more cells, and return their `entries` as the first kind that they fit."""
         if not self.kinds:
             return {}
-        text, before = _Text(entries(cells), self.conventions), self.kinds
-        parsed, implied = {}, set[str]()
-        for kind in before:
+        text, could_count = Cells(entries(cells), self.conventions), self._could_count
+        if not self.is_filled and len(filled := text.tidy.drop_null()):
+            self._fill(filled[0].as_py())
+        text.unit, parsed, implied = self.unit, {}, set[str]()
+        for kind in self.kinds:
             if kind not in implied:
                 with contextlib.suppress(ValueError):
                     parsed[kind] = text.parsed(kind)
                     implied.update(_implied(kind, parsed[kind]))
-        self.kinds = [kind for kind in before if kind in parsed or kind in implied]
-        self.filled = self.filled or text.tidy.null_count < len(text.tidy)
+        self.kinds = [kind for kind in self.kinds if kind in parsed or kind in implied]
         if CROSSES in self.kinds:
             self.has_empty |= bool(cells.null_count or parsed[CROSSES].false_count)
-        for some in SAMPLED_CELLS, len(text.raw):
-            if len(self.spellings) <= FEW_VALUES or ANSWERS in self.kinds:
-                tidy = _Text(pc.unique(text.raw[:some]), self.conventions).tidy.drop_null()
-                self.spellings.update(pc.unique(tidy)[: FEW_VALUES + 2].to_pylist())
         if self.example is None and (UNCLEAR_DATES in self.kinds or COMMA in parsed):
             wanted = ".+" if UNCLEAR_DATES in self.kinds else ".*[.,].*"
-            self.example = next(
-                iter(text.tidy.filter(matching(text.tidy, wanted))[:1].to_pylist()), None
-            )
-        if not self.kinds and any(kind in NUMBERS for kind in before):
+            found = text.tidy.filter(matching(text.tidy, wanted))
+            self.example = found[0].as_py() if len(found) else None
+        if could_count and not self.kinds:
             self._find_stray(text)
-        return parsed
+        return dict(list(parsed.items())[:1])
 
-    def _find_stray(self, text: _Text) -> None:
-        distinct = pc.unique(text.tidy).drop_null()
-        marks = POINT if self.conventions.decimal != "," else COMMA
-        others = distinct.filter(pc.invert(matching(distinct, KINDS[marks].pattern)))
-        if marks == POINT:
-            by_comma = distinct.filter(pc.invert(matching(distinct, KINDS[COMMA].pattern)))
-            others = min(others, by_comma, key=len)
-        few = len(others) <= max(min(2, len(distinct) - len(others) - 1), len(distinct) / 10)
-        if len(others) and (few or all(map(NEARLY_A_NUMBER.fullmatch, others[:100].to_pylist()))):
-            self.stray = others[0].as_py()
+    def see_labels(self, text: pa.Array | None) -> None:
+        """Take in more text. None stands for too much to tell apart."""
+        if text is not None and self.labels is not None:
+            text = pc.unique(pa.concat_arrays([self.labels, text]))
+        is_known = text is not None and self.labels is not None and len(text) <= MOST_LABELS
+        self.labels = text if is_known else None
 
     def join(self, later: "Clues") -> None:
         self.kinds = [kind for kind in self.kinds if kind in later.kinds]
-        self.filled |= later.filled
+        if self.is_filled and later.is_filled and self.unit != later.unit:
+            self.kinds = []
+        self.unit = self.unit if self.is_filled else later.unit
+        self.is_filled |= later.is_filled
         self.has_empty |= later.has_empty
-        self.spellings |= later.spellings
         self.example, self.stray = self.example or later.example, self.stray or later.stray
+        self.see_labels(later.labels)
+
+    @property
+    def kind(self) -> str:
+        """The first kind that fits. Numbers that fit either decimal mark may yet need the other."""
+        kinds = [k for k in self.kinds if self.is_filled and (k != CROSSES or self.has_empty)]
+        kind = next(iter(kinds), TEXT)
+        rival = kind.replace(dates.DAY_FIRST, dates.MONTH_FIRST)
+        return UNCLEAR_DATES if rival != kind and rival in kinds else kind
 
     @property
     def marks(self) -> set[str]:
         """The decimal marks by which every cell is a number."""
         return {mark for mark, kind in ((".", POINT), (",", COMMA)) if kind in self.kinds}
 
-    def reading(self, name: str, shown: set[str]) -> Reading:
-        """Settle on a kind, given the decimal marks that other columns show."""
-        kinds = [k for k in self.kinds if self.filled and (k != CROSSES or self.has_empty)]
-        kind, note = next(iter(kinds), TEXT), None
-        if kind in (PLAIN, POINT) and len(self.marks) == 2 and self.example:
-            kind = self._by_other_columns(name, kind, shown)
-        rival = kind.replace(dates.DAY_FIRST, dates.MONTH_FIRST)
-        if kind == UNCLEAR_DATES or (rival != kind and rival in kinds):
-            kind, note = TEXT, (
+    @property
+    def needs_other_columns(self) -> bool:
+        """Whether only those can show what a point or comma means."""
+        return self.kind in (PLAIN, POINT) and len(self.marks) == 2 and bool(self.example)
+
+    def allow(self, guess: Reading) -> bool:
+        """Whether the cells so far are as they were guessed to be."""
+        return guess.kind == (TEXT if self.kind == UNCLEAR_DATES else self.kind)
+
+    def reading(self, name: str, others: Iterable["Clues"] = (), warn: bool = False) -> Reading:
+        """Settle on a reading, given the clues of the table's other columns."""
+        kind = self._by_other_columns(name, others) if self.needs_other_columns else self.kind
+        notes, aliases = list(self._notes(name)), {}
+        kind = TEXT if kind == UNCLEAR_DATES else kind
+        if kind in (TEXT, ANSWERS) and (alike := lookalikes(self._tidy_labels(False))):
+            if not self.is_verbatim:
+                aliases = (aliases_of_labels if kind == TEXT else aliases_of_answers)(alike)
+            if aliases and kind == TEXT:
+                pairs = listing((f"{old!r} as {new!r}" for old, new in aliases.items()), 4)
+                notes.append(f"Column {name!r} reads {pairs}; to keep them apart, pass --nominal.")
+            if warn:
+                warn_of_case(name, [label for label in alike if label not in aliases])
+        few = self.is_decision and kind != TEXT and self.labels is not None
+        few = few and len(self._tidy_labels(True)) <= MOST_DECISION_VALUES
+        unit = self.unit if kind in NUMBERS else ""
+        fits_either_mark = len(self.marks) == 2 and kind != WHOLE
+        return Reading(kind, self.conventions, unit, aliases, few, fits_either_mark, tuple(notes))
+
+    @property
+    def _could_count(self) -> bool:
+        return any(kind in NUMBERS for kind in self.kinds)
+
+    def _fill(self, cell: str) -> None:
+        """The first filled cell shows what unit all must have."""
+        if not self.is_filled:
+            self.is_filled, self.unit = True, unit_of(cell)
+            self.kinds = [kind for kind in self.kinds if kind in NUMBERS or not self.unit]
+
+    def _tidy_labels(self, among_numbers: bool) -> pa.Array:
+        labels = pa.array([], pa.large_string()) if self.labels is None else self.labels
+        return pc.unique(tidy_text(labels, self.conventions.gaps(among_numbers))).drop_null()
+
+    def _notes(self, name: str) -> Iterable[str]:
+        if self.kind == UNCLEAR_DATES:
+            yield (
                 f"Column {name!r} is read as text, because dates such as {self.example!r} could be "
                 "read in more than one way; write them as 2024-12-31."
-            )  # fmt: skip
-        elif kind == CROSSES:
-            note = f"In column {name!r}, x is read as true and an empty cell as false."
-        elif kind == TEXT and self.stray:
-            note = f"Column {name!r} is read as text, because {self.stray[:60]!r} is not a number."
-        spellings, few = _chosen_spellings(self.spellings), len(self.spellings) <= FEW_VALUES
-        is_empty = bool(self.kinds) and not self.filled
-        return Reading(
-            kind,
-            self.conventions,
-            spellings * (kind == ANSWERS),
-            note,
-            is_empty,
-            few and kind != TEXT,
-            len(self.marks) == 2 and kind != WHOLE,
-        )
+            )
+        elif self.kind == CROSSES:
+            yield f"In column {name!r}, x is read as true and an empty cell as false."
+        elif self.kind == TEXT and self.stray:
+            number = f"a number with {self.unit}" if self.unit else "a number"
+            yield f"Column {name!r} is read as text, because {self.stray[:60]!r} is not {number}."
 
-    def _by_other_columns(self, name: str, kind: str, shown: set[str]) -> str:
+    def _find_stray(self, text: Cells) -> None:
+        distinct = pc.unique(text.tidy).drop_null()
+        marks = [COMMA] if self.conventions.decimal == "," else [POINT, COMMA]
+        patterns = (with_unit(KINDS[kind].pattern, self.unit) for kind in marks)
+        others = min((distinct.filter(pc.invert(matching(distinct, p))) for p in patterns), key=len)
+        few = len(others) <= max(min(2, len(distinct) - len(others) - 1), len(distinct) / 10)
+        if len(others) and (few or all(map(NEARLY_A_NUMBER.fullmatch, others[:100].to_pylist()))):
+            self.stray = others[0].as_py()
+
+    def _by_other_columns(self, name: str, others: Iterable["Clues"]) -> str:
+        shown = {mark for other in others if len(other.marks) == 1 for mark in other.marks}
         has_comma = "," in (self.example or "")
         # A point is too often decimal to be read as thousands on another column's word.
         if shown == {"."} or not (has_comma or shown):
-            return kind
+            return self.kind
         if shown == {","} and has_comma:
             return COMMA
         raise InputError(
@@ -224,15 +218,3 @@ def _implied(kind: str, values: pa.Array) -> Iterable[str]:
         return KINDS[kind].implies
     ends = pc.min_max(values).as_py().values()
     return NUMBERS if all(abs(end or 0) < EXACT_IN_A_FLOAT for end in ends) else ()
-
-
-def _chosen_spellings(spellings: set[str]) -> tuple[str, ...]:
-    """Return Yes if it occurs, or else yes, or else what does; and so for no."""
-    ranked = sorted(spellings, key=lambda word: (word.istitle(), word.islower(), word))
-    return tuple({word.lower(): word for word in ranked}.values())
-
-
-def readings_of(fits: Mapping[str, Clues]) -> dict[str, Reading]:
-    """Settle every column of one table."""
-    shown = {mark for fit in fits.values() if len(fit.marks) == 1 for mark in fit.marks}
-    return {name: fit.reading(name, shown) for name, fit in fits.items()}

@@ -13,6 +13,9 @@ from gpuctx.values import dates
 OTHER_MARK = {".": ",", ",": "."}
 SPACES = " '’\u00a0\u202f"  # which mark thousands too
 EXACT_IN_A_FLOAT = 2**53
+UNIT = "[%‰¢£¥₠-⃀]|[A-Z]{0,2}[$]"  # percent and currency signs, such as €, ₹ and R$
+UNIT_OF_A_NUMBER = re.compile(rf"[-+−]?({UNIT})\s?[-+−]?[.,]?\d.*|.*\d\s?({UNIT})")
+GAP = "[ \u00a0\u202f]?"
 
 
 @dataclass(frozen=True)
@@ -61,22 +64,24 @@ def _same(pattern: str) -> Kind:
     return Kind(pattern, parse)
 
 
+def _refuse_codes(text: pa.Array) -> None:
+    """007 and 007.1 are codes, and not the same as 7 and 7.1. Arrow would read 0x7 too."""
+    zeros = text.filter(pc.and_not(pc.starts_with(text, "0"), pc.starts_with(text, "0.")))
+    if matching(zeros.filter(pc.not_equal(zeros, "0")), r"0[\dx].*").true_count:
+        raise ValueError
+
+
 def _whole(text: pa.Array) -> pa.Array:
     numbers = pc.ascii_ltrim(text, "+").cast(pa.int64())
-    # 007 is a code, and not the same one as 7. Arrow would read 0x7 too.
-    if pc.and_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 1)).true_count:
-        raise ValueError
+    _refuse_codes(text)
     return numbers
 
 
 def _plain(text: pa.Array) -> pa.Array:
     numbers = text.cast(pa.float64())
-    is_whole = pc.equal(numbers, pc.floor(numbers))
-    whole = text.filter(is_whole)
-    digits = pc.ascii_is_decimal(pc.ascii_ltrim(whole, "+-"))
-    codes = pc.and_(pc.starts_with(whole, "0"), pc.greater(pc.binary_length(whole), 1))
-    ids = pc.greater_equal(pc.abs(numbers.filter(is_whole)), float(EXACT_IN_A_FLOAT))
-    if pc.and_(digits, pc.or_(codes, ids)).true_count:  # as floats, some would be one and the same
+    _refuse_codes(text)
+    huge = text.filter(pc.greater_equal(pc.abs(numbers), float(EXACT_IN_A_FLOAT)))
+    if pc.ascii_is_decimal(pc.ascii_ltrim(huge, "+-")).true_count:  # ids, which floats would merge
         raise ValueError
     return numbers
 
@@ -115,6 +120,7 @@ TEXT = "text"
 TRUTH, BITS, CROSSES, ANSWERS = "true or false", "0 or 1", "x or empty", "yes or no"
 WHOLE, PLAIN = "whole numbers", "numbers"
 POINT, COMMA = "numbers with thousands marked", "numbers with a decimal comma"
+NUMBERS = WHOLE, PLAIN, POINT, COMMA
 UNCLEAR_DATES = "dates of unclear form"
 
 KINDS = {
@@ -142,3 +148,33 @@ LABEL_KINDS = TRUTH, CROSSES, ANSWERS, BITS
 def wider(kind: str) -> tuple[str, ...]:
     """Return the kinds that hold all that one does, and more."""
     return (POINT,) if kind == WHOLE else KINDS[kind].implies if kind in KINDS else ()
+
+
+def unit_of(cell: str) -> str:
+    """Return the percent or currency sign before or after a number, or "" if there is none."""
+    found = UNIT_OF_A_NUMBER.fullmatch(cell)
+    return found[1] or found[2] if found else ""
+
+
+def with_unit(number: str, unit: str) -> str:
+    """Return the pattern of a number with this unit, if any, before or after it."""
+    sign = unit.replace("$", "[$]")
+    return f"[-+−]?{sign}{GAP}(?:{number})|(?:{number}){GAP}{sign}" if unit else number
+
+
+def without_unit(text: pa.Array, unit: str) -> pa.Array:
+    """Raise `ValueError` unless every cell has the unit."""
+    _require(text, with_unit(".+", unit))
+    return pc.replace_substring_regex(
+        text, f"{GAP}{unit.replace('$', '[$]')}{GAP}", "", max_replacements=1
+    )
+
+
+def number_in(cell: str, decimal: str = ".") -> float | None:
+    """Return the number in one cell, by the given decimal mark or else by the other."""
+    cell = cell.replace(unit_of(cell.strip()), "").strip()
+    for mark in decimal, OTHER_MARK[decimal]:
+        if KINDS[POINT if mark == "." else COMMA].regex.fullmatch(cell):
+            plain = re.sub(f"[{OTHER_MARK[mark]}{SPACES}]", "", cell)
+            return float(plain.replace(",", ".").replace("−", "-"))
+    return None

@@ -1,34 +1,65 @@
-"""Warning of labels that differ only in case, which may or may not be meant to."""
+"""Labels that are spelled almost alike. Some are one label, and others only earn a warning."""
 
+import re
+import unicodedata
 import warnings
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuctx.errors import listing
-from gpuctx.values.cells import is_text
 
 MOST_LABELS = 2**16  # more are names or free text, not categories
+FULL_WIDTH = "[\u3000\uff00-\uffef]"
+FINAL_STOP = re.compile("(?<=[^.。])[.。]$")
 
 
-def alike_but_for_case(labels: pa.Array) -> list[str]:
-    """Return, among distinct labels, those that another differs from only in case."""
-    if not is_text(labels.type) or len(labels) > MOST_LABELS:
-        return []
-    folded = pc.utf8_lower(labels := labels.drop_null()).dictionary_encode()
-    if len(folded.dictionary) == len(labels):
-        return []
-    codes = folded.indices.to_numpy()
-    return sorted(
-        labels.filter(np.bincount(codes)[codes] > 1).to_pylist(), key=lambda w: (w.lower(), w)
-    )
+def plainly(label: str) -> str:
+    """Return a label with no full-width forms, and no final full stop."""
+    narrow = re.sub(FULL_WIDTH, lambda form: unicodedata.normalize("NFKC", form[0]), label)
+    return FINAL_STOP.sub("", unicodedata.normalize("NFC", narrow))
 
 
-def warn_of_case(name: str, labels: pa.Array) -> None:
-    if alike := alike_but_for_case(labels):
+def lookalikes(labels: pa.Array) -> list[str]:
+    """Return those of some distinct, tidy labels that another might be mistaken for."""
+    keys = pc.utf8_rtrim(pc.utf8_lower(labels), ".。")
+    if (wide := pc.match_substring_regex(keys, FULL_WIDTH)).true_count:
+        narrow = [plainly(key).rstrip(".。") for key in keys.filter(wide).to_pylist()]
+        keys = pc.replace_with_mask(keys, wide, pa.array(narrow, keys.type))
+    codes = keys.dictionary_encode().indices.to_numpy()
+    return list(labels.filter(np.bincount(codes)[codes] > 1).to_pylist())
+
+
+def _sets(labels: Iterable[str], key: Callable[[str], str]) -> list[list[str]]:
+    """Return each set of two or more labels that have the same key."""
+    found: dict[str, list[str]] = {}
+    for label in sorted(labels, key=lambda label: (label.lower(), label)):
+        found.setdefault(key(label), []).append(label)
+    return [alike for alike in found.values() if len(alike) > 1]
+
+
+def aliases_of_labels(labels: Iterable[str]) -> dict[str, str]:
+    """Map labels that are `plainly` the same to the plainest of them."""
+    return _aliases(_sets(labels, plainly), lambda label: (label == plainly(label), -len(label)))
+
+
+def aliases_of_answers(labels: Iterable[str]) -> dict[str, str]:
+    """Map each yes to Yes if that occurs, or else to yes, or else to what does; and so for no."""
+    return _aliases(_sets(labels, str.lower), lambda word: (word.istitle(), word.islower()))
+
+
+def _aliases(sets: list[list[str]], merit: Callable[[str], Any]) -> dict[str, str]:
+    pairs = ((label, max(alike, key=merit)) for alike in sets for label in alike)
+    return {label: chosen for label, chosen in pairs if label != chosen}
+
+
+def warn_of_case(name: str, labels: Iterable[str]) -> None:
+    if alike := [repr(label) for same in _sets(labels, str.lower) for label in same]:
         warnings.warn(
             f"column {name!r} has labels that differ only in case, and are kept apart: "
-            f"{listing(map(repr, alike), 8)}",
+            f"{listing(alike, 8)}",
             stacklevel=3,
         )

@@ -102,7 +102,8 @@ def test_a_relation_with_a_column_called_items():
 
 def test_text_cells():
     cells = ["NA", "None", "", "?", None, np.nan, "NA ", "\u00e9", "e\u0301", "na"]
-    assert gx.Context({"x": cells}).labels().tolist() == [0, 1, 2, 2, 2, 2, 0, 3, 3, 4]
+    with pytest.warns(UserWarning, match="differ only in case"):
+        assert gx.Context({"x": cells}).labels().tolist() == [0, 1, 2, 2, 2, 2, 0, 3, 3, 4]
 
 
 @pytest.mark.parametrize(
@@ -221,10 +222,10 @@ def test_what_lies_under_a_null_does_not_count(monkeypatch, kind, picks, top, st
 
 @pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.string_view()])
 @given(
-    words=st.lists(st.none() | st.text("ab\0é客", max_size=6), min_size=1, max_size=8),
+    words=st.lists(st.none() | st.text("ab\0é客", max_size=12), min_size=1, max_size=8),
     picks=st.lists(st.integers(0, 7), min_size=3, max_size=40),
 )
-def test_short_text_is_encoded_as_arrow_encodes_it(monkeypatch, kind, words, picks):
+def test_text_is_encoded_as_arrow_encodes_it(monkeypatch, kind, words, picks):
     monkeypatch.setattr("gpuctx.kernels.TUNED_FROM_CELLS", 0)
     monkeypatch.setattr(dictionaries, "FEWEST_CHUNK_ROWS", 0)
     whole = pa.array([words[at % len(words)] for at in picks], kind)
@@ -234,7 +235,8 @@ def test_short_text_is_encoded_as_arrow_encodes_it(monkeypatch, kind, words, pic
     found = dictionaries.dictionary_encoded(values)
     found.validate(full=True)
     assert found.to_pylist() == values.to_pylist()
-    entries = found.chunks[-1].dictionary.to_pylist()
-    assert [e for e in entries if e is not None] == values.dictionary_encode().chunks[
-        -1
-    ].dictionary.to_pylist()
+    if found.type.value_type == pa.large_string() and found.null_count < len(found):
+        for chunk in found.chunks:
+            assert chunk.dictionary.to_pylist() == list(
+                dict.fromkeys(chunk.drop_null().to_pylist())
+            )

@@ -12,6 +12,7 @@ from tables import assert_same_moments, assert_same_summaries, counts_of, mixed_
 
 import gpuctx as gx
 from gpuctx.runtime import cluster
+from gpuctx.sources.formats.tables import TablePart
 
 distributed, da, dd = map(pytest.importorskip, ["distributed", "dask.array", "dask.dataframe"])
 Client, LocalCluster = distributed.Client, distributed.LocalCluster
@@ -45,14 +46,11 @@ def write_days(folder, suffix):
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 def test_workers_read_their_own_files(client, tmp_path, monkeypatch, suffix):
     expected, scanned = write_days(tmp_path, suffix), gx.scan(tmp_path, "fate", weights="n")
-    monkeypatch.setattr(
-        "gpuctx.sources.formats.parts.FilePart.pieces", None
-    )  # here, but not in the workers
+    report = str(gx.analyze(gx.read(tmp_path, "fate", weights="n")))
+    monkeypatch.setattr(TablePart, "tables", None)  # here, but not in the workers
     assert counts_of(gx.partition(scanned, client=client)) == counts_of(expected)
     assert_same_moments(gx.moments(scanned, client=client), expected)
-    assert str(gx.analyze(scanned, client=client)) == str(
-        gx.analyze(gx.read(tmp_path, "fate", weights="n"))
-    )
+    assert str(gx.analyze(scanned, client=client)) == report
     assert_same_summaries(gx.scan(tmp_path, "fate", weights="n", client=client), expected)
 
 

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import gpuctx as gx
-from gpuctx.sources.formats import csv
+from gpuctx.sources.formats import lines
 
 CLEAN = "place,size,sold\nGöta,1.5,yes\nNA,2,no\nGöta,1.5,no\nOslo,,yes\n"
 
@@ -153,7 +153,7 @@ def test_types(saved, cells, options, expected):
         ("a,d\n01/02/2020,1\n", "dates such as '01/02/2020' could be read in more than one way"),
         ("a,d\n31/12/20,1\n", "dates such as '31/12/20'"),
         ("a,d\nkg,1\n1,1\n2,0\n3,1\n", "'a' is read as text, because 'kg' is not a number"),
-        ("a,d\n$5,1\n$7,0\n", "because '$5' is not a number"),
+        ("a,d\n$5,1\n$6,1\n7,0\n", "because '7' is not a number with $"),
         ("a,d\n" + "1,1\n2,0\n" * 900 + "#DIV/0!,1\n", "because '#DIV/0!' is not a number"),
         ("a;d\n1.234;1\n980;0\n", "The point in '1.234' is read as decimal"),
         ("a,d\nb,1\nTotal,1\n", "The last row has 'Total'"),
@@ -240,7 +240,7 @@ def test_dataframes_follow_the_same_rules():
 
 @pytest.mark.parametrize("odd", ["", "\n", "b,2\rc,3\n\n", " ,\n"])
 @pytest.mark.parametrize("end", ["\n", "\r\n", ""])
-def test_equal_lines_are_parsed_once_to_the_same_effect(saved, monkeypatch, odd, end):
+def test_blocks_with_and_without_quotes_are_read_alike(saved, monkeypatch, odd, end):
     monkeypatch.setattr("gpuctx.sources.formats.lines.BLOCK_BYTES", 700)
     text = "k,d\n" + "a,1\nb,2\r\na,2\n" * 150 + odd + "a,1\n" * 99 + "z,1" + end
     plain, quoted = (gx.read(saved(t), "d") for t in (text, text.replace("z", '"z"')))
@@ -272,7 +272,7 @@ def test_the_analysis_shows_how_columns_were_read(saved):
 
 @pytest.mark.parametrize(("last", "expected"), [("0.5", [0.5, 1]), ("word", ["1", "word"])])
 def test_the_type_fits_the_whole_column(saved, monkeypatch, last, expected):
-    monkeypatch.setattr(csv, "BLOCK_BYTES", 1024)
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 1024)
     context = gx.read(saved("x,d\n" + "1,1\n" * 2000 + f"{last},1\n"), "d")
     assert [value for value, _, _ in values(context)] == expected
 

@@ -14,18 +14,23 @@ from hypothesis import strategies as st
 from tables import assert_same_summaries, mixed_frame
 
 import gpuctx as gx
-from gpuctx.sources.formats import csv, parts
 from gpuctx.summaries import fold, sampling
 from gpuctx.summaries.counts import tally
 
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(parts, "MOST_PIECE_ROWS", 60)
-    monkeypatch.setattr(parts, "PART_ROWS", 150)
-    monkeypatch.setattr(csv, "BLOCK_BYTES", 1024)
-    monkeypatch.setattr(csv, "SAMPLE_ROWS", 10)
-    monkeypatch.setattr("gpuctx.sources.formats.lines.BLOCK_BYTES", 1024)
+    for name, value in {
+        "tables.MOST_BATCH_ROWS": 60,
+        "parquet.PART_ROWS": 150,
+        "npy.PART_ROWS": 150,
+        "csv.SAMPLE_ROWS": 10,
+        "csv.FIRST_BLOCK_BYTES": 256,
+        "lines.FIRST_BLOCK_BYTES": 256,
+        "lines.BLOCK_BYTES": 1024,
+    }.items():
+        monkeypatch.setattr(f"gpuctx.sources.formats.{name}", value)
+    monkeypatch.setattr("gpuctx.sources.source.FIRST_ROWS_BYTES", 256)
 
 
 def in_files(frame, folder, suffix, edges):
@@ -125,21 +130,6 @@ def test_text_held_as_views_can_be_sampled(little_memory, labels):
     analysis = gx.analyze(gx.Context({"k": text, "x": noise}, picks == 1))
     assert "seeded sample" in " ".join(analysis.notes)
     assert json.loads(analysis.to_json())["selected"] == ["k"]
-
-
-def test_only_the_columns_and_passes_that_are_needed(tmp_path, monkeypatch):
-    passes, pieces = [], parts.FilePart.pieces
-    monkeypatch.setattr(
-        parts.FilePart, "pieces", lambda part, names: pieces(part, passes.append(names) or names)
-    )
-    frame = mixed_frame().assign(fate=lambda frame: (frame["fate"] == "a") * 1)
-    for suffix, count in (".csv", 2), (".parquet", 3):
-        context = gx.scan(in_files(frame, tmp_path / suffix[1:], suffix, []), "fate")
-        passes.clear()
-        gx.evidence(context, attributes="k")
-        assert passes == [["k", "fate"]]
-        gx.analyze(context)
-        assert len(passes) == 1 + count
 
 
 def test_bad_input(tmp_path):

@@ -63,15 +63,16 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def nonzero_bytes(_: Any, array: Any, start: Any) -> Any:
-    """Return a word whose bit k says whether byte `start + k` is non-zero (little-endian)."""
+def bytes_equal(_: Any, array: Any, start: Any, byte: Any) -> Any:
+    """Return a word whose bit k says whether byte `start + k` is the one given (little-endian)."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), 64)
         cells = _load(context, builder, array, arguments[0], arguments[1], vector)
-        return builder.bitcast(builder.icmp_unsigned("!=", cells, vector(None)), ir.IntType(64))
+        wanted = _repeated(builder, builder.trunc(arguments[2], ir.IntType(8)), vector)
+        return builder.bitcast(builder.icmp_unsigned("==", cells, wanted), ir.IntType(64))
 
-    return types.uint64(array, types.int64), generate
+    return types.uint64(array, types.int64, types.int64), generate
 
 
 @intrinsic
@@ -113,8 +114,7 @@ def count_below(_: Any, array: Any, start: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(context.get_data_type(array.dtype), 16)
         cells = _load(context, builder, array, arguments[0], arguments[1], vector)
-        first = builder.insert_element(vector(None), arguments[2], ir.IntType(32)(0))
-        values = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), 16)(None))
+        values = _repeated(builder, arguments[2], vector)
         if isinstance(array.dtype, types.Float):
             compare = builder.fcmp_ordered
         else:
@@ -123,6 +123,11 @@ def count_below(_: Any, array: Any, start: Any, value: Any) -> Any:
         return builder.ctpop(builder.zext(bits, ir.IntType(64)))
 
     return types.int64(array, types.int64, array.dtype), generate
+
+
+def _repeated(builder: Any, value: Any, vector: Any) -> Any:
+    first = builder.insert_element(vector(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
 
 
 def _load(context: Any, builder: Any, kind: Any, array: Any, start: Any, wanted: Any) -> Any:

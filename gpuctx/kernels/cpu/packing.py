@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gpuctx.kernels.cpu.compiler import eight_fields, inlined, kernel, nonzero_bytes, read_only
+from gpuctx.kernels.cpu.compiler import bytes_equal, eight_fields, inlined, kernel, read_only
 from gpuctx.kernels.cpu.numbers import binning_step, raw_step
 from gpuctx.kernels.interface import WORD_BITS, Fields, flatten
 from gpuctx.runtime.backend import Array, Place
@@ -101,12 +101,12 @@ def pack_flags(flat: Array, row_step: int, runs: Array, top: int, words: Array) 
         mask, shift = ones >> np.uint64(WORD_BITS - runs[0, 1]), np.uint64(runs[0, 3])
         first = max(0, min(len(words), (flat.size - WORD_BITS - start) // row_step + 1))
         for i in range(first):
-            out[i] |= (nonzero_bytes(flat, start + i * row_step) & mask) << shift
+            out[i] |= (~bytes_equal(flat, start + i * row_step, 0) & mask) << shift
     for i in range(first, len(words)):
         for run in range(len(runs)):
             start, length = (top + i) * row_step + runs[run, 0], runs[run, 1]
             if start + WORD_BITS <= flat.size:
-                bits = nonzero_bytes(flat, start) & (ones >> np.uint64(WORD_BITS - length))
+                bits = ~bytes_equal(flat, start, 0) & (ones >> np.uint64(WORD_BITS - length))
             else:
                 bits = np.uint64(0)
                 for k in range(length):

@@ -14,7 +14,8 @@ from gpuctx.limits import MOST_ARFF_CELLS
 from gpuctx.names import unique_names
 from gpuctx.results.text import plural
 from gpuctx.sources.formats.arff_header import QUOTED, WORD, Attribute, read_header, unquoted
-from gpuctx.sources.formats.inputs import Input, Loaded, Options, at_line
+from gpuctx.sources.formats.inputs import Input, Options, at_line
+from gpuctx.sources.formats.tables import KeptTable, TablePart
 from gpuctx.values.cells import declared, storage_only
 
 WEIGHTS = "weight"
@@ -48,8 +49,8 @@ class _Words:
         return values.take(inverse)
 
 
-def read_arff(file: Input, options: Options) -> Loaded:
-    lines = file.lines(options.encoding)
+def open_arff(file: Input, options: Options) -> TablePart:
+    lines = file.lines()
     attributes, start = read_header(line.as_py() for line in lines)
     words, opens = _split(lines, start)
     firsts = np.flatnonzero(np.diff(words.lines, prepend=-1))
@@ -81,7 +82,7 @@ def read_arff(file: Input, options: Options) -> Loaded:
         )
         arrays.append(_filled_out(found, np.flatnonzero(weighted), length, 1))
         fields.append(pa.field(name, arrays[-1].type))
-    return Loaded(pa.Table.from_arrays(arrays, schema=pa.schema(fields)), weights=name)
+    return KeptTable.of(file, pa.Table.from_arrays(arrays, schema=pa.schema(fields)), name)
 
 
 def _split(lines: pa.Array, start: int) -> tuple[_Words, np.ndarray]:

@@ -1,60 +1,39 @@
-"""Parquet and Arrow IPC files."""
+"""Arrow IPC files and streams."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from gpuctx.sources.formats.inputs import Input, Loaded, Options, check_columns
-from gpuctx.values.cells import storage_only
+from gpuctx.sources.batches import without_index
+from gpuctx.sources.formats.inputs import Input, Options, check_columns
+from gpuctx.sources.formats.tables import TablePart
 
 
-def read_parquet(file: Input, options: Options) -> Loaded:
+def open_ipc(file: Input, options: Options) -> "IpcPart":
     with file.seekable() as stream:
-        parquet, schema = open_parquet(stream)
-        return Loaded(pa.Table.from_arrays(without_index(parquet.read()).columns, schema=schema))
+        schema = _reader(stream).schema
+    check_columns(len(schema))
+    columns = without_index(schema)
+    return IpcPart(file, pa.schema(map(schema.field, columns)), columns)
 
 
-def open_parquet(stream: pa.NativeFile) -> tuple[Any, pa.Schema]:
-    """Open a file so that text which repeats stays dictionary-encoded, as it is stored."""
-    import pyarrow.parquet as pq
+@dataclass
+class IpcPart(TablePart):
+    columns: list[int]  # where each of its own stands in the file
 
-    stored = pq.read_schema(stream)
-    check_columns(len(stored))
-    text = {field.name for field in stored if field.type in (pa.string(), pa.large_string())}
-    stats = pq.read_metadata(stream)
-    for group in map(stats.row_group, range(min(stats.num_row_groups, 4) * bool(text))):
-        # Arrow would gather ids into one dictionary that grows with the row group.
-        chunks = map(group.column, range(group.num_columns))
-        text -= {
-            c.path_in_schema
-            for c in chunks
-            if c.total_uncompressed_size > max(2**20, 4 * group.num_rows)
-        }
-    parquet = pq.ParquetFile(
-        stream,
-        read_dictionary=text,
-        page_checksum_verification=True,
-        buffer_size=2**20,
-        pre_buffer=False,
-    )
-    fields = [storage_only(f) if f.name in text else f for f in parquet.schema_arrow]
-    return parquet, pa.schema(filter(_is_data, fields))
+    def _read(self, positions: Sequence[int], size: float) -> Iterator[pa.Table]:
+        in_order = sorted(positions)
+        options = pa.ipc.IpcReadOptions(included_fields=[self.columns[at] for at in in_order])
+        with self.file.seekable() as stream:
+            table = _reader(stream, options).read_all()
+        table.validate(full=True)  # the reader trusts the file's offsets
+        yield table.select(np.searchsorted(in_order, positions).tolist())
 
 
-def read_ipc(file: Input, options: Options) -> Loaded:
-    with file.seekable() as stream:
-        is_file = stream.read_at(6, 0) == b"ARROW1"
-        stream.seek(0)
-        table = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(stream).read_all()
-    check_columns(table.num_columns)
-    table.validate(full=True)  # the reader trusts the file's offsets
-    return Loaded(without_index(table))
-
-
-def without_index(table: pa.Table) -> pa.Table:
-    return table.select([at for at, field in enumerate(table.schema) if _is_data(field)])
-
-
-def _is_data(field: pa.Field) -> bool:
-    """pandas saves an unnamed index as columns of this name."""
-    return not field.name.startswith("__index_level_")
+def _reader(stream: pa.NativeFile, options: Any = None) -> Any:
+    is_file = stream.read_at(6, 0) == b"ARROW1"
+    stream.seek(0)
+    return (pa.ipc.open_file if is_file else pa.ipc.open_stream)(stream, options=options)

@@ -7,22 +7,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuctx.sources.formats.inputs import Input, Loaded, Options, at_line, check_columns
+from gpuctx.sources.formats.dialect import SEPARATORS
+from gpuctx.sources.formats.inputs import Input, Options, at_line, check_columns
+from gpuctx.sources.formats.matrices import MatrixPart
 from gpuctx.values.cells import tidy_text
 
-SEPARATORS = ",;\t|"
 
-
-def read_baskets(files: Sequence[Input], options: Options) -> Loaded:
+def open_baskets(files: Sequence[Input], options: Options) -> MatrixPart:
     """Return a sparse matrix, with a column for each item of any file. Blank lines are skipped."""
     from scipy import sparse
 
     parts = []
     for file in files:
-        with file.blamed(options.encoding):
-            parts.append(
-                _items(file.lines(options.encoding)[int(bool(options.header)) :], options.separator)
-            )
+        with file.blamed():
+            parts.append(_items(file.lines()[1 if options.header else 0 :], options.separator))
     baskets = pa.concat_arrays(parts)
     cells = baskets.flatten().dictionary_encode()
     tidy = tidy_text(cells.dictionary, [""])
@@ -34,12 +32,11 @@ def read_baskets(files: Sequence[Input], options: Options) -> Loaded:
     columns = pc.index_in(tidy, pa.array(names, tidy.type)).fill_null(-1).to_numpy()[cells.indices]
     lines = pc.list_parent_indices(baskets).to_numpy()[columns >= 0]
     starts = np.append(np.flatnonzero(np.diff(lines, prepend=-1)), len(lines))
-    notes = ["Each line is one item; if spaces part them, pass --separator ' '."] * (
-        len(lines) == len(starts) - 1
-    )
     stored = np.ones(len(lines), bool), columns[columns >= 0], starts
-    return Loaded(
-        sparse.csr_array(stored, shape=(len(starts) - 1, len(names))), names, notes=tuple(notes)
+    matrix = sparse.csr_array(stored, shape=(len(starts) - 1, len(names)))
+    note = "Each line is one item; if spaces part them, pass --separator ' '."
+    return MatrixPart(
+        files[0], matrix, names, notes=(note,) if len(lines) == len(starts) - 1 else ()
     )
 
 
@@ -52,11 +49,8 @@ def _items(lines: pa.Array, separator: str | None) -> pa.Array:
         return pc.split_pattern(lines, separator)
     mark = re.escape(separator)
     item = rf'(?: *"((?:[^"]|"")*)" *|( *[^"{mark} ][^{mark}]*| *))'
-    if (
-        wrong := pc.index(
-            pc.match_substring_regex(lines, f"^{item}({mark}{item})*$"), False
-        ).as_py()
-    ) >= 0:
+    is_whole = pc.match_substring_regex(lines, f"^{item}({mark}{item})*$")
+    if (wrong := pc.index(is_whole, False).as_py()) >= 0:
         raise at_line(wrong, "a quote opens and is not closed at the end of an item")
     apart = pc.replace_substring_regex(lines, f"{item}(?:{mark}|$)", "\\1\\2\n")
     return pc.split_pattern(pc.replace_substring(apart, '""', '"'), "\n")

@@ -1,298 +1,264 @@
-"""CSV files, as columns of text."""
+"""CSV files, as columns of text. Blocks of lines are parsed in parallel."""
 
-import codecs
-import csv
-import itertools
-import re
+import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from gpuctx.errors import InputError
-from gpuctx.limits import LONGEST_ROW
+from gpuctx.encoding.dictionaries import text_array
+from gpuctx.kernels import choose
 from gpuctx.results.text import plural
+from gpuctx.results.writers import GUARDED
+from gpuctx.runtime.backend import HOST
 from gpuctx.runtime.threads import cpu_threads, ordered_map
-from gpuctx.sources.formats import lines
-from gpuctx.sources.formats.header import (
-    SAMPLE_ROWS,
-    Header,
-    find_layout,
-    totals_notes,
-    without_blank_rows,
+from gpuctx.sources.formats.dialect import Dialect, RowError
+from gpuctx.sources.formats.footer import (
+    FEWEST_SUMS,
+    KEEP_TOTALS,
+    are_sums,
+    end_of_table,
+    label_of_totals,
+    may_be_sums,
 )
-from gpuctx.sources.formats.inputs import Input, Loaded, Options, at_line
-from gpuctx.values.cells import entries, storage_only
+from gpuctx.sources.formats.header import SAMPLE_ROWS, Header, find_header, header_row
+from gpuctx.sources.formats.inputs import Input, Options, at_line, with_valid_text
+from gpuctx.sources.formats.lines import FIRST_BLOCK_BYTES, Lines, start_of_last
+from gpuctx.sources.formats.tables import TablePart
+from gpuctx.sources.parts import BATCH_BYTES
+from gpuctx.values.cells import REPEATING_TEXT, entries, filtered, spread, storage_only
+from gpuctx.values.kinds import number_in
 
-SEPARATORS = ",;\t|"
-BLOCK_BYTES = LONGEST_ROW  # a row must fit in one block
 MOST_THREADS = 8  # each has two blocks in hand
-REPEATING = pa.dictionary(pa.int32(), pa.string())
-SPACED_QUOTE = re.compile(' +"')
-BASKETS_HINT = "if each line is a list of items, pass --format baskets (format=)"
+REPEATS_NOTE = "Skipped the rows that repeat the header."
 
 
-def read_csv(file: Input, options: Options) -> Loaded:
-    text = CsvFile.of(file, options)
-    try:
-        table = text.whole()
-    except RaggedError:
-        table = text.checked().whole()
-    text.check_quotes(table)
-    text.check_row_names(table)
-    return Loaded(table, notes=(*text.layout.notes, *totals_notes(table)))
-
-
-class RaggedError(Exception):
-    """Arrow met a row of another length, which `CsvFile.checked` finds or shows to be blank."""
-
-
-@dataclass(frozen=True)
-class CsvFile:
-    file: Input
-    encoding: str
-    separator: str
-    layout: Header
-    skipped_lines: int
-    types: Sequence[pa.DataType]
-    has_quotes: bool  # or may have
-    ends_lines_with_feeds: bool
-    is_checked: bool = False
-
-    @classmethod
-    def of(cls, file: Input, options: Options) -> "CsvFile":
-        """Find the separator and the header, from the first lines."""
-        csv.field_size_limit(max(csv.field_size_limit(), 2 * BLOCK_BYTES))
-        with file.text(options.encoding, newline="") as text:
-            head = list(itertools.islice(iter(lambda: text.readline(BLOCK_BYTES), ""), SAMPLE_ROWS))
-            head = head[
-                : sum(size <= 2 * BLOCK_BYTES for size in itertools.accumulate(map(len, head)))
-            ]
-        if any("\0" in line for line in head):
-            raise UnicodeError
-        if any(len(line) == BLOCK_BYTES for line in head):
-            raise _too_long()
-        grids = {mark: _rows(head, mark) for mark in options.separator or SEPARATORS}
-        separator = max(grids, key=lambda mark: _merit(grids[mark][0], mark))
-        rows, ends = grids[separator]
-        if not options.separator and _are_spaced_numbers(head):
-            raise InputError(
-                f"its numbers are separated by spaces; pass --separator ' ', or {BASKETS_HINT}"
-            )
-        for row, end in zip(rows, ends, strict=True):
-            if any(
-                SPACED_QUOTE.match(cell) and f"{separator}{cell}" in head[end - 1] for cell in row
-            ):
-                raise at_line(
-                    end - 1,
-                    "a space stands before a quote, which then opens no cell; remove the space",
-                )
-        layout = find_layout(rows, options.header)
-        body = [row for row in rows[layout.start :] if len(row) == len(layout.headings)]
-        if separator == ";" and not options.decimal and (cell := _perhaps_thousands(body)):
-            note = (
-                f"The point in {cell!r} is read as decimal; if it marks thousands, pass --decimal ,"
-            )
-            layout = replace(layout, notes=(*layout.notes, note))
-        # A dictionary speeds up all that follows, unless the cells hardly repeat.
-        varied = [len(set(cells)) > max(20, 0.9 * len(body)) for cells in zip(*body, strict=True)]
-        types = [
-            pa.string() if plain else REPEATING
-            for plain in varied or [False] * len(layout.headings)
-        ]
-        return cls(
-            file,
-            options.encoding,
-            separator,
-            layout,
-            [0, *ends][layout.start],
-            types,
-            _may_have_quotes(file),
-            not any(line.endswith("\r") for line in head),
-        )
-
-    def whole(self) -> pa.Table:
-        """Return the rows that are not blank."""
-        if self._has_a_row_to_a_line:
-            return pa.concat_tables([self.schema.empty_table(), *self.pieces()])
-        try:
-            with self.file.stream() as stream:
-                return self._finished(pyarrow.csv.read_csv(stream, *self._options()))
-        except pa.ArrowInvalid as error:
-            return self._explained(error)
-
-    def pieces(self) -> Iterator[pa.Table]:
-        try:
-            if self._has_a_row_to_a_line:
-                spans = lines.blocks(self.file.path, self.skipped_lines)
-                yield from ordered_map(self._block, spans, min(cpu_threads(), MOST_THREADS))
-                return
-            with self.file.stream() as stream:
-                for batch in pyarrow.csv.open_csv(stream, *self._options()):
-                    yield self._finished(pa.Table.from_batches([batch]))
-        except pa.ArrowInvalid as error:
-            yield self._explained(error)
-
-    def _block(self, span: tuple[int, int]) -> pa.Table:
-        reading, parsing, converting = self._options()
-        reading.skip_rows, reading.use_threads = 0, False
-        parsing.newlines_in_values = parsing.ignore_empty_lines = False
-
-        def parse(data: pa.Buffer) -> pa.Table:
-            return pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, converting)
-
-        return self._finished(lines.parsed(self.file.path, span, parse))
-
-    @property
-    def _has_a_row_to_a_line(self) -> bool:
-        is_plain = codecs.lookup(self.encoding).name == "utf-8" and self.ends_lines_with_feeds
-        return is_plain and not (self.has_quotes or self.is_checked or self.layout.keeps_blank_rows)
-
-    @property
-    def schema(self) -> pa.Schema:
-        return pa.schema(map(storage_only, map(pa.field, self.layout.headings, self.types)))
-
-    def _finished(self, table: pa.Table) -> pa.Table:
-        return without_blank_rows(
-            pa.Table.from_arrays(table.columns, schema=self.schema), self.layout
-        )
-
-    def _explained(self, error: pa.ArrowInvalid) -> pa.Table:
-        if "columns, got" in str(error):
-            raise RaggedError from error
-        if "straddl" in str(error):
-            raise _too_long() from error
-        if "Empty CSV" in str(error) or "Could not skip" in str(error):
-            return self.schema.empty_table()
-        raise error
-
-    def _options(self) -> tuple[Any, Any, Any]:
-        names = [str(column) for column in range(len(self.types))]
-        return (
-            pyarrow.csv.ReadOptions(
-                use_threads=not self.is_checked, block_size=BLOCK_BYTES, column_names=names,
-                skip_rows=self.skipped_lines, encoding=self.encoding,
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.separator, newlines_in_values=self.has_quotes,
-                invalid_row_handler=(lambda row: "skip") if self.is_checked else None,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict(zip(names, self.types, strict=True))),
-        )  # fmt: skip
-
-    def checked(self) -> "CsvFile":
-        """Refuse the first row that has a quote left open, or is ragged and not blank."""
-        width, line = len(self.types), self.skipped_lines
-        with self.file.text(self.encoding, newline="") as text:
-            held: list[str] = []
-
-            def recorded() -> Iterator[str]:
-                for one in itertools.islice(text, self.skipped_lines, None):
-                    held.append(one)
-                    yield one
-
-            try:
-                for row in csv.reader(recorded(), delimiter=self.separator):
-                    if len(held) > 1 or held[0].count('"') % 2:
-                        self._check_closed(held, line)
-                    if len(row) != width and any(map(str.strip, row)):
-                        raise at_line(
-                            line,
-                            f"{held[0].strip()[:60]!r} has {plural(len(row), 'cell')}, "
-                            f"but the table has {plural(width, 'column')}; "
-                            f"mend it or pass --separator, or {BASKETS_HINT}",
-                        )
-                    line += len(held)
-                    held.clear()
-            except csv.Error as error:
-                raise _too_long() from error
-        return replace(self, is_checked=True)
-
-    def _check_closed(self, lines: Sequence[str], line: int) -> None:
-        try:
-            list(csv.reader(lines, delimiter=self.separator, strict=True))
-        except csv.Error as error:
-            if len(lines) > 1 or "end of data" in str(error):
-                raise at_line(
-                    line,
-                    "a quote opens and is not closed at the end of a cell; remove it, or put the "
-                    "cell in quotes and double those inside",
-                ) from error
-
-    def check_quotes(self, table: pa.Table) -> "CsvFile":
-        """Refuse a stray quote that takes the lines after it into its cell, which Arrow allows."""
-        if self.is_checked or not self.has_quotes:
-            return self
-        cells = (entries(column) for column in table.columns)
-        broken = any(pc.match_substring_regex(text, r"[\r\n]").true_count for text in cells)
-        return self.checked() if broken or self._may_end_in_a_quote() else self
-
-    def _may_end_in_a_quote(self) -> bool:
-        if self.file.is_compressed:  # its own checksum shows if it was cut short
-            return False
-        with self.file.stream() as stream:
-            tail = stream.read_at(min(stream.size(), 2**16), max(0, stream.size() - 2**16))
-        return bool(tail.rpartition(b"\n")[2].count(b'"') % 2)
-
-    def check_row_names(self, table: pa.Table) -> None:
-        if not self.layout.lacks_first_heading:
-            return
-        if pc.count_distinct(table.column(0).cast(pa.string())).as_py() < len(table):
-            raise at_line(
-                self.skipped_lines,
-                "each row has one cell more than the header, and the first cells repeat, so they "
-                "do not name the rows; give that column a name",
-            )
-
-
-def _may_have_quotes(file: Input) -> bool:
-    if file.content is not None or file.is_compressed:
-        return True
-    with file.stream() as stream:
-        return any(b'"' in block for block in iter(lambda: stream.read(2**18), b""))
-
-
-def _too_long() -> InputError:
-    return InputError(
-        f"a row is longer than the limit of {BLOCK_BYTES >> 20} MiB; is a quote left open?"
+def open_csv(file: Input, options: Options, is_sheet: bool = False) -> "CsvPart":
+    """Find the separator and the header, from the first lines."""
+    lines = Lines.of(file, options)
+    head = lines.head(SAMPLE_ROWS)
+    if not is_sheet and any(b"\0" in line for line in head):
+        raise UnicodeError
+    dialect = Dialect.of(head, options)
+    rows, starts = dialect.rows(head)
+    if len(head) >= SAMPLE_ROWS and len(rows) > 1:  # the last may have been cut short
+        rows.pop()
+    top = header_row(rows, options.header)
+    start, end = (sum(map(len, head[: starts[at]])) for at in (top, top + 1))
+    with _at_its_line(lines, start):
+        dialect.whole_rows(bytearray().join(head)[start:end], len(rows[top]), is_last=True)
+    header = find_header(
+        rows, top, range(len(rows) + 1) if is_sheet else starts, dialect.separator, options
     )
-
-
-def _rows(lines: Sequence[str], separator: str) -> tuple[list[list[str]], list[int]]:
-    """Return the rows, and the line that each ends at."""
-    reader = csv.reader(lines, delimiter=separator)
-    found = [(row, reader.line_num) for row in reader]
-    if len(lines) == SAMPLE_ROWS and len(found) > 1:  # the last may have been cut short
-        found.pop()
-    return [row for row, _ in found], [end for _, end in found]
-
-
-def _merit(rows: Sequence[Sequence[str]], separator: str) -> tuple[int, bool, int]:
-    """Prefer what splits most rows alike. A comma may be decimal, so it yields on a tie."""
-    widths = [len(row) for row in rows if len(row) > 1] or [1]
-    usual = max(set(widths), key=lambda width: (widths.count(width), width))
-    agreeing = widths.count(usual) + (widths[0] == usual - 1)  # a header may lack one name
-    return agreeing * (usual > 1), separator != "," and usual > 1, usual
-
-
-def _perhaps_thousands(rows: Sequence[Sequence[str]]) -> str | None:
-    """Return a number such as 1.234, if no other number shows what a point means."""
-    marked = [
-        cell.strip()
-        for row in rows
-        for cell in row
-        if re.fullmatch(r"\s*-?\d*[.,][\d.,]+\s*", cell)
+    # A dictionary speeds up all that follows, unless the cells hardly repeat.
+    most = max(20, 0.9 * len(header.body))
+    varied = [len(set(cells)) > most for cells in zip(*header.body, strict=True)]
+    kinds = [
+        pa.large_string() if plain else REPEATING_TEXT
+        for plain in varied or [False] * len(header.headings)
     ]
-    return (
-        marked[0]
-        if marked and all(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell) for cell in marked)
-        else None
+    headings = (
+        heading.encode(errors="surrogateescape").decode(errors="replace")
+        for heading in header.headings
     )
+    schema = pa.schema(map(storage_only, map(pa.field, headings, kinds)))
+    line = b"" if options.header is False else bytes(bytearray().join(head)[start:end])
+    return CsvPart(
+        file, schema, lines, dialect, replace(header, body=[]), line, start + len(line), options,
+        likely_length=file.likely_bytes * len(rows) // sum(map(len, head)), notes=header.notes,
+        unheaded_from=starts[top + 1] + 1 if header.lacks_first_heading else None,
+    )  # fmt: skip
 
 
-def _are_spaced_numbers(lines: Sequence[str]) -> bool:
-    text = "".join(lines)
-    return bool(re.search(r"\d +\d", text)) and not re.search(r"[^-+eE\d. \r\n]", text)
+@contextlib.contextmanager
+def _at_its_line(lines: Lines, start: int) -> Iterator[None]:
+    try:
+        yield
+    except RowError as error:
+        position, cause = error.args
+        raise at_line(lines.number_at(start + position), cause) from None
+
+
+@dataclass
+class CsvPart(TablePart):
+    lines: Lines
+    dialect: Dialect
+    header: Header
+    header_line: bytes
+    start: int  # the first byte below the header
+    options: Options
+    footer_lines: int | None = None  # known once the end has been read
+
+    def _read(self, positions: Sequence[int], size: float) -> Iterator[pa.Table]:
+        "".join(self.header.headings[at] for at in positions).encode()  # which refuses bad bytes
+        threads = min(cpu_threads(), MOST_THREADS) if size >= BATCH_BYTES else 1
+        return self._tables(positions, threads, self.footer_lines)
+
+    def _tables(
+        self, positions: Sequence[int], threads: int, footer_lines: int | None
+    ) -> Iterator[pa.Table]:
+        """Each block is tried alone, as if it starts a row. Those in doubt are checked in order."""
+
+        def attempt(item: tuple[bytearray, bool]) -> tuple[bytearray, bool, pa.Table | None]:
+            return *item, None if item[1] else self._quickly(item[0], positions)
+
+        start, rest = self.start, bytearray()  # a row that the block before left open
+        for block, is_last, table in ordered_map(attempt, self._blocks(), threads):
+            if rest or table is None:
+                block = rest + block
+                if is_last:
+                    block = self._without_footer(block, footer_lines)
+                    table = self._quickly(block, positions)
+                if table is None or (rest and not is_last):
+                    with _at_its_line(self.lines, start):
+                        end = self.dialect.whole_rows(
+                            block, len(self.own), is_last, self.header_line
+                        )
+                    block, rest = block[:end], block[end:]
+                    table = self._finished(self._parsed(block, positions, True), block, positions)
+            start += len(block)
+            yield table
+
+    def _blocks(self) -> Iterator[tuple[bytearray, bool]]:
+        """Yield each block, and whether it is the last. That has some lines, and not many more."""
+        held = bytearray()
+        for block in self.lines.blocks(self.start):
+            if not held or not start_of_last(SAMPLE_ROWS, block):
+                if start := start_of_last(SAMPLE_ROWS, held):
+                    yield held[:start], False
+                held = held[start:] + block
+            else:
+                yield held, False
+                held = block
+        if len(held) > FIRST_BLOCK_BYTES and (start := start_of_last(SAMPLE_ROWS, held)):
+            held, before = held[start:], held
+            del before[start:]
+            yield before, False
+        yield held, True
+
+    def _quickly(self, block: bytearray, positions: Sequence[int]) -> pa.Table | None:
+        """Return a block's rows, if each of its lines is plainly one."""
+        table = self._split(block, positions)
+        if table is None and self.dialect.has_a_row_to_a_line(block):
+            with contextlib.suppress(pa.ArrowInvalid):  # a row of another length
+                table = self._parsed(block, positions)
+        return None if table is None else self._finished(table, block, positions)
+
+    def _split(self, block: bytearray, positions: Sequence[int]) -> pa.Table | None:
+        """Do as `_parsed` does, but several times faster, where a block is long enough to gain."""
+        width, kernels = len(self.own), choose(HOST, self.likely_length, len(positions))
+        if not (kernels.split_lines and kernels.encode_text and self.dialect.is_standard):
+            return None
+        data = np.frombuffer(block, np.uint8)
+        if (ends := kernels.split_lines(data, ord(self.dialect.separator), width)) is None:
+            return None
+        columns = []
+        for at in positions:
+            repeats = self.own.field(at).type == REPEATING_TEXT
+            codes, *text = kernels.encode_text(
+                data, ends[at:-1:width], ends[at + 1 :: width], True, repeats
+            )
+            cells = text_array(*text)
+            columns.append(
+                pa.DictionaryArray.from_arrays(codes, cells, safe=False) if repeats else cells
+            )
+        return pa.table(columns, list(map(str, positions)))
+
+    def _parsed(
+        self, block: bytearray, positions: Sequence[int], is_checked: bool = False
+    ) -> pa.Table:
+        names, kinds = (
+            list(map(str, range(len(self.own)))),
+            {str(at): self.own.field(at).type for at in positions},
+        )
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(block or b"\n")),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(block) + 2, column_names=names
+            ),
+            self.dialect.parse_options(is_checked),
+            pyarrow.csv.ConvertOptions(
+                column_types=kinds, include_columns=list(kinds), check_utf8=False
+            ),
+        )
+
+    def _finished(self, table: pa.Table, block: bytearray, positions: Sequence[int]) -> pa.Table:
+        """Keep the rows of data, whose other columns are looked at only if these leave a doubt."""
+        table, everywhere = with_valid_text(table), range(len(self.own))
+        unwanted = [] if self.header.keeps_blank_rows else [[""] * len(self.own)]
+        unwanted += [self.header.headings] if self.header.may_repeat else []
+        whole, kept = table if list(positions) == list(everywhere) else None, None
+        for cells in unwanted:
+            if _rows_like(table, [cells[at] for at in positions]) is None:
+                continue
+            whole = whole or self._parsed(block, everywhere, is_checked=True)
+            if (found := _rows_like(whole, cells)) is not None:
+                kept = pc.invert(found) if kept is None else pc.and_not(kept, found)
+                if any(cells) and REPEATS_NOTE not in self.notes:
+                    self.notes += (REPEATS_NOTE,)
+        table = table if kept is None else filtered(table, kept)
+        if b"'" in block:
+            return pa.table(list(map(_unguarded, table.columns)), table.column_names)
+        return table
+
+    def _without_footer(self, block: bytearray, footer_lines: int | None) -> bytearray:
+        lines = block.splitlines(keepends=True)
+        if footer_lines is None:
+            self.footer_lines = footer_lines = self._find_footer(lines)
+        return bytearray().join(lines[: len(lines) - footer_lines])
+
+    def _find_footer(self, lines: list[bytearray]) -> int:
+        """Return how many of the last lines are not data, and note what they are."""
+        rows, starts = self.dialect.rows(lines)
+        end, notes = end_of_table(rows, len(self.own), self.dialect.separator), []
+        if below := [" ".join(row).strip() for row in rows[end:] if any(map(str.strip, row))]:
+            notes.append(
+                f"Skipped {plural(len(below), 'row')} below the table, from {below[0][:60]!r}."
+            )
+        if self.header.keeps_blank_rows and not below:
+            return 0
+        if end and len(last := rows[end - 1]) == len(self.own) and not self.options.keep_totals:
+            decimal = self.options.decimal or ("," if self.dialect.separator == ";" else ".")
+            if may_be_sums(last, rows[: end - 1], decimal) and self._are_sums(
+                last, len(lines) - starts[end - 1], decimal
+            ):
+                notes.append(
+                    f"Left out the last row, whose numbers are the sums of those above; {KEEP_TOTALS}."
+                )
+                end -= 1
+            elif (label := label_of_totals(last)) and not self.margins:
+                notes.append(
+                    f"The last row has {label!r}, and is read as data; if it is a sum, pass --skip -1 (skip=)."
+                )
+        self.notes += tuple(notes)
+        return len(lines) - starts[end]
+
+    def _are_sums(self, last: Sequence[str], footer_lines: int, decimal: str) -> bool:
+        numeric = [at for at, cell in enumerate(last) if number_in(cell, decimal) is not None]
+        above = self._tables(numeric, 1, footer_lines)
+        return len(numeric) >= FEWEST_SUMS and are_sums(
+            [last[at] for at in numeric], above, decimal
+        )
+
+
+def _rows_like(table: pa.Table, cells: Sequence[str]) -> pa.ChunkedArray | None:
+    """Return which rows have just these cells, but for padding, or None if none has."""
+    found = None
+    pairs = zip(table.columns, cells, strict=True)
+    for column, cell in sorted(pairs, key=lambda pair: pair[0].type != REPEATING_TEXT):
+        wanted = pa.scalar(cell.encode(errors="surrogateescape"), pa.large_binary())
+        same = pc.equal(pc.ascii_trim_whitespace(entries(column)).cast(pa.large_binary()), wanted)
+        if same.true_count:
+            found = spread(same, column) if found is None else pc.and_(found, spread(same, column))
+        if not same.true_count or not pc.any(found).as_py():
+            return None
+    return found
+
+
+def _unguarded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not pc.starts_with(text := entries(column), "'").true_count:
+        return column
+    return spread(pc.replace_substring_regex(text, GUARDED, r"\1"), column, encoded=True)

@@ -7,14 +7,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuctx.errors import InputError
+from gpuctx.names import unique_names
 from gpuctx.results.text import plural
-from gpuctx.sources.formats.inputs import Input, Loaded, Options, at_line, check_columns
+from gpuctx.sources.formats.inputs import Input, Options, at_line, check_columns
+from gpuctx.sources.formats.matrices import MatrixPart
 
 FIRST_NAME = 5  # after B, a title, the two counts and a blank line
 
 
-def read_cxt(file: Input, options: Options) -> Loaded:
-    lines = pc.utf8_trim_whitespace(file.lines(options.encoding))
+def open_cxt(file: Input, options: Options) -> MatrixPart:
+    lines = pc.utf8_trim_whitespace(file.lines())
     head = [*lines[:FIRST_NAME].to_pylist(), *[""] * FIRST_NAME]
     if head[0] != "B":
         raise at_line(0, f"a .cxt file starts with 'B', not {head[0][:60]!r}")
@@ -42,12 +44,11 @@ def read_cxt(file: Input, options: Options) -> Loaded:
         )
     if len(rows) > length or (not width and used[-1] >= top):
         raise at_line(places[length] if width else used[-1], f"{claim}, but the file goes on")
-    if len(rows) < length * bool(width) or len(lines) < top:
+    if len(rows) < (length if width else 0) or len(lines) < top:
         raise at_line(
             used[-1], f"{claim}, but the file ends after {plural(len(rows), 'row')} of crosses"
         )
     cells = np.frombuffer(b"".join(rows.cast(pa.large_binary()).to_pylist()), np.uint8)
     names = lines[FIRST_NAME + length : top].to_pylist()
-    return Loaded(
-        (cells != ord(".")).reshape(length, width), names, lines[FIRST_NAME : FIRST_NAME + length]
-    )
+    matrix = (cells != ord(".")).reshape(length, width)
+    return MatrixPart(file, matrix, unique_names(names), lines[FIRST_NAME : FIRST_NAME + length])

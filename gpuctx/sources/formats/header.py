@@ -1,19 +1,18 @@
-"""Where the table lies in a grid of text, such as a CSV file or a sheet."""
+"""Where the table starts in a CSV file or a sheet: comments, titles, the header and what follows."""
 
 import itertools
 import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from gpuctx.errors import InputError, listing
 from gpuctx.results.text import plural
-from gpuctx.sources.formats.inputs import check_columns
-from gpuctx.values.cells import entries, spread
+from gpuctx.results.writers import GUARDED
+from gpuctx.sources.formats.footer import end_of_table
+from gpuctx.sources.formats.inputs import Options, at_line, check_columns
 from gpuctx.values.dates import LIKE_A_DATE
+from gpuctx.values.kinds import number_in
 
 SAMPLE_ROWS = 200
 MOST_TITLE_ROWS = 20
@@ -21,48 +20,132 @@ LIKE_DATA = 0.8  # the share of headings that must be, to refuse them
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 DATE = re.compile(LIKE_A_DATE)
 LONG_SCALE = 7  # so many numbers are in order by chance once in 2,500
-TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+MOST_SUBHEADINGS = 3
 
 
 @dataclass(frozen=True)
 class Header:
-    start: int  # the first row of data
     headings: list[str]
-    lacks_first_heading: bool = False  # as in R's files, where that column names the rows
-    notes: tuple[str, ...] = ()
-    keeps_blank_rows: bool = False  # in a table of nothing but crosses, they are objects with none
+    body: list[list[str]]  # the first rows of data
+    notes: tuple[str, ...]
+    lacks_first_heading: bool  # as in R's files, where that column names the rows
+    may_repeat: bool  # whether a row that equals it is sure to be no data
+    keeps_blank_rows: bool  # in a table of nothing but crosses, they are objects with none
 
 
-def find_layout(rows: Sequence[Sequence[str]], header: bool | None) -> Header:
-    """Go by the first rows, with the blank ones in their places."""
-    raw, rows = rows, [[cell.strip() for cell in row] for row in rows]
-    used = [at for at, row in enumerate(rows) if any(row)]
-    if not used:
+def header_row(raw: Sequence[Sequence[str]], header: bool | None) -> int:
+    """Return the position, among some first rows, of the header or else of the first row of data."""
+    rows = [[cell.strip() for cell in row] for row in raw]
+    if not (used := [at for at, row in enumerate(rows) if any(row)]):
         raise InputError("the table has no rows")
-    top = _below_titles(raw, rows, used) if header is None else used[0]
-    check_columns(len(headings := list(rows[top])))
-    if header is False:
+    if not header:
+        used = used[_comments([rows[at] for at in used], header is None) :]
+    return _below_titles(raw, rows, used) if header is None else used[0]
+
+
+def find_header(
+    rows: Sequence[Sequence[str]], top: int, lines: Sequence[int], separator: str, options: Options
+) -> Header:
+    """Go by some first rows, given the `header_row` and the line from 0 that each row starts at."""
+    check_columns(len(headings := [re.sub(GUARDED, r"\1", cell).strip() for cell in rows[top]]))
+    end = end_of_table(rows, len(headings), separator)
+    below = {at: [cell.strip() for cell in rows[at]] for at in range(top + 1, end)}
+    below = {at: row for at, row in below.items() if any(row) and row != headings}
+    notes, is_short = (
+        list(_notes(rows[:top], headings, list(below.values()), separator, options)),
+        False,
+    )
+    if options.header is False:
+        body = [row for row in (headings, *below.values()) if len(row) == len(headings)]
         return Header(
-            top,
-            [f"a{column}" for column in range(len(headings))],
-            keeps_blank_rows=_are_crosses(rows),
+            [f"a{at}" for at in range(len(headings))],
+            body,
+            tuple(notes),
+            False,
+            False,
+            _are_crosses(body),
         )
-    body, short = [rows[at] for at in used if at > top], False
-    if len(headings) > 1 and body and all(len(row) == len(headings) + 1 for row in body):
-        short = any(row[-1] for row in body)  # or else each row ends with a separator
-        headings.insert(0 if short else len(headings), "")
-    if header is None and _are_data(headings, [row for row in body if len(row) == len(headings)]):
+    if len(headings) > 1 and {len(row) for row in below.values()} == {len(headings) + 1}:
+        is_short = any(row[-1] for row in below.values())  # or else each ends with a separator
+        headings.insert(0 if is_short else len(headings), "")
+    body = [row for row in below.values() if len(row) == len(headings)]
+    if options.header is None and _are_data(headings, body):
         raise InputError(
             f"the first row looks like data, not column names: {listing(headings)}; pass "
             "--no-header (header=False), or --header (header=True) if they are names"
         )
-    title, count = " ".join(filter(None, rows[used[0]]))[:60], plural(used.index(top), "row")
-    notes = [f"Skipped {count} above the header, from {title!r}."] * (top != used[0])
-    return Header(top + 1, headings, short, tuple(notes), _are_crosses(body))
+    if options.header is None and (count := _subheadings(body, options)):
+        first, last = min(below), list(below)[count - 1]
+        skip = ",".join(str(line + 1) for line in range(lines[first], lines[last + 1]))
+        raise at_line(
+            lines[first],
+            f"{listing(filter(None, body[0]), 4)} stands above numbers or dates, as units or a second "
+            f"header would; leave it out with --skip {skip} (skip=), or pass --header if it is data",
+        )
+    columns = zip(headings, zip(*body, strict=True) if body else [()] * len(headings), strict=True)
+    may_repeat = any(
+        name
+        and not _is_value(name)
+        and name not in cells
+        and (len(headings) > 1 or all(map(_is_value, cells)))
+        for name, cells in columns
+    )
+    return Header(headings, body, tuple(notes), is_short, may_repeat, _are_crosses(body))
 
 
 def _are_crosses(body: Sequence[Sequence[str]]) -> bool:
-    return {cell.lower() for row in body for cell in row} == {"x", ""}
+    cells = set(itertools.chain(*body))
+    return {cell.lower() for cell in cells} == {"x", ""}
+
+
+def _notes(
+    above: Sequence[Sequence[str]], headings: Sequence[str], body: Sequence[Sequence[str]],
+    separator: str, options: Options,
+) -> Iterator[str]:  # fmt: skip
+    if titles := [text for row in above if (text := " ".join(filter(None, map(str.strip, row))))]:
+        yield f"Skipped {plural(len(titles), 'row')} above the header, from {titles[0][:60]!r}."
+    if re.search("[\udc80-\udcff]", "".join(headings)):
+        yield "Some headings are not in the file's encoding; name it with --encoding (encoding=)."
+    cells = (
+        (cell for row in body for cell in row) if separator == ";" and not options.decimal else ()
+    )
+    marked = [cell for cell in cells if re.fullmatch(r"-?\d*[.,][\d.,]+", cell)]
+    if marked and all(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell) for cell in marked):
+        yield f"The point in {marked[0]!r} is read as decimal; if it marks thousands, pass --decimal ,"
+
+
+def _is_value(cell: str) -> bool:
+    return number_in(cell) is not None or bool(DATE.fullmatch(cell))
+
+
+def _comments(rows: Sequence[Sequence[str]], has_header: bool) -> int:
+    """Return how many first rows are comments. A header or a row of data may start with # too."""
+    width = statistics.mode(map(len, rows[-SAMPLE_ROWS // 2 :]))
+    for at, (row, below) in enumerate(itertools.pairwise(rows)):
+        is_full = len(row) >= width - 1 and 2 * sum(map(bool, row)) > width
+        is_heading = has_header and any(map(_is_value, below)) and not below[0].startswith("# ")
+        if not row[0].startswith("#") or (is_full and (is_heading or not row[0].startswith("# "))):
+            return at
+    return len(rows) - 1
+
+
+def _subheadings(body: Sequence[Sequence[str]], options: Options) -> int:
+    """Return how many first rows are mostly words, where all later rows have numbers or dates."""
+    gaps, count = {*options.conventions.gaps(among_numbers=True)}, 0
+    start = min(MOST_SUBHEADINGS, len(body) - 2)
+
+    def is_numeric(column: int) -> bool:
+        cells = {row[column] for row in body[start:]} - gaps
+        return bool(cells) and all(map(_is_value, cells))
+
+    for row in body[: max(start, 0)]:
+        words = [at for at, cell in enumerate(row) if cell not in gaps and not _is_value(cell)]
+        values = len(row) - len(words) - sum(cell in gaps for cell in row)
+        is_new = all(row[at] != later[at] for at in words for later in body[start:])
+        if len(words) <= values or not is_new or sum(map(is_numeric, words)) <= values:
+            break
+        count += 1
+    return count
 
 
 def _below_titles(
@@ -125,29 +208,3 @@ def _name_columns(numbers: Sequence[float]) -> bool:
     years = whole and all(1800 <= number <= 2200 for number in numbers)
     counting = whole and steps == {1} and numbers[0] in (0, 1)
     return in_order and (years or counting or len(numbers) >= LONG_SCALE)
-
-
-def filled_cells(column: pa.ChunkedArray) -> pa.Array | None:
-    """Return which cells are not blank, or None if none is."""
-    filled = pc.not_equal(pc.utf8_trim_whitespace(entries(column)), "")
-    return spread(filled, column).combine_chunks() if filled.false_count else None
-
-
-def without_blank_rows(table: pa.Table, layout: Header) -> pa.Table:
-    if layout.keeps_blank_rows:
-        return table
-    filled = None
-    for column in table.columns:
-        if (own := filled_cells(column)) is None:
-            return table
-        if not (filled := own if filled is None else pc.or_(filled, own)).false_count:
-            return table
-    return table.filter(filled)
-
-
-def totals_notes(table: pa.Table) -> list[str]:
-    """Point out a last row that is labelled as one of totals."""
-    for column in table[-1:].columns[:3]:
-        if (cell := "".join(column.to_pylist()).strip()) and TOTAL.fullmatch(cell):
-            return [f"The last row has {cell!r}, and is read as data; if it is a sum, remove it."]
-    return []

@@ -2,22 +2,57 @@
 
 import math
 import tokenize
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from gpuctx.errors import InputError
-from gpuctx.sources.formats.inputs import Input, Loaded, Options, check_columns
+from gpuctx.names import unique_names
+from gpuctx.sources.batches import Batch, batch_of
+from gpuctx.sources.formats.inputs import Input, Options, check_columns
+from gpuctx.sources.formats.matrices import MatrixPart
+from gpuctx.sources.formats.tables import PART_ROWS, rows_in_a_batch
+from gpuctx.sources.parts import Part
 
 
-def read_npy(file: Input, options: Options) -> Loaded:
+def open_npy(file: Input, options: Options) -> "NpyPart":
     with file.seekable() as stream:
-        shape, order, dtype = read_header(stream)
-        cells = np.frombuffer(stream.read_buffer(math.prod(shape) * dtype.itemsize), dtype)
-    return Loaded(cells.reshape(shape, order=order))
+        shape, _, dtype = _header(stream)
+    empty = np.empty((0, *shape[1:]), dtype)
+    return NpyPart(file, empty, unique_names(dtype.names or [""] * shape[1]), length=shape[0])
 
 
-def read_header(stream: Any) -> tuple[tuple[int, ...], Any, np.dtype]:
+@dataclass
+class NpyPart(MatrixPart):
+    """Its `matrix` has no rows, and the type that they are to get."""
+
+    start: int = 0
+
+    def whole(self) -> np.ndarray:
+        with self.file.blamed(), self.file.seekable() as stream:
+            shape, order, dtype = _header(stream)
+            cells = np.frombuffer(stream.read_buffer(math.prod(shape) * dtype.itemsize), dtype)
+        return cells.reshape(shape, order=order)
+
+    def split(self) -> Sequence[Part]:
+        length = self.length or 0
+        starts = range(0, length, PART_ROWS)
+        return [replace(self, start=at, length=min(PART_ROWS, length - at)) for at in starts]
+
+    def batches(self, columns: Sequence[str], size: float) -> Iterator[Batch]:
+        top, stop = self.start, self.start + (self.length or 0)
+        with self.file.blamed(), self.file.unchanged():
+            while top < stop:
+                # Mapped afresh, so that the pages that were read do not stay with the process.
+                whole = np.load(self.file.folder / self.file.path, mmap_mode="r")
+                rows = whole[top : min(stop, top + rows_in_a_batch(size, whole[:1].nbytes))]
+                yield batch_of(np.array(rows, None if rows.ndim == 1 else self.matrix.dtype))
+                top += len(rows)
+
+
+def _header(stream: Any) -> tuple[tuple[int, ...], Any, np.dtype]:
     """Return the shape, memory order and type, having checked them against the file's size."""
     try:
         major, _ = np.lib.format.read_magic(stream)

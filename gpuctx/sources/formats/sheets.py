@@ -1,59 +1,122 @@
-"""Excel and OpenDocument sheets, as columns of text."""
+"""Excel and OpenDocument sheets. Their cells are written out, and read as a CSV file's are."""
 
+import contextlib
+import csv
 import datetime
 import io
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-import pyarrow as pa
-
 from gpuctx.errors import InputError, listing
-from gpuctx.names import find_names
+from gpuctx.names import find_names, loosely, unique_names
 from gpuctx.results.text import label
-from gpuctx.sources.formats.header import SAMPLE_ROWS, find_layout, totals_notes, without_blank_rows
-from gpuctx.sources.formats.inputs import Input, Loaded, Options
-from gpuctx.values.cells import storage_only
+from gpuctx.sources.formats.csv import open_csv
+from gpuctx.sources.formats.header import SAMPLE_ROWS, header_row
+from gpuctx.sources.formats.inputs import Input, Options
+from gpuctx.sources.formats.tables import TablePart
 
 
-def read_sheet(file: Input, options: Options) -> Loaded:
-    """Cells are written out and typed like any others, since a column may mix numbers and text."""
-    try:
-        name, others, cells = _sheet(file, options.sheet)
-    except (InputError, OSError, KeyboardInterrupt, SystemExit, MemoryError):
-        raise
-    except BaseException as error:  # a panic in the Rust library is no Exception
-        raise InputError(f"it cannot be read as a workbook: {error}") from error
-    rows = [[_text(cell, options.decimal) for cell in row] for row in cells]
-    layout = find_layout(rows[:SAMPLE_ROWS], options.header)
-    columns = list(zip(*rows[layout.start :], strict=True)) or [()] * len(layout.headings)
-    arrays = [pa.array(column, pa.string()).dictionary_encode() for column in columns]
-    fields = (pa.field(heading, arrays[0].type) for heading in layout.headings)
-    table = without_blank_rows(
-        pa.Table.from_arrays(arrays, schema=pa.schema(map(storage_only, fields))), layout
-    )
-    notes = [f"Read the sheet {name!r}; --sheet names another: {listing(others)}."] * bool(others)
-    return Loaded(table, notes=(*notes, *layout.notes, *totals_notes(table)))
-
-
-def _sheet(file: Input, wanted: str | int | None) -> tuple[str, list[str], list[list[Any]]]:
-    """Return a sheet's name, the later ones if none was asked for, and its cells."""
+def open_sheet(file: Input, options: Options) -> TablePart:
+    """Open the sheet asked for. By default that is the first, or the only one with the decision."""
     import python_calamine as calamine
 
-    with file.stream() as stream:
+    with _workbook_errors(), file.stream() as stream:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
-    names = book.sheet_names
+    names, wanted = book.sheet_names, options.sheet
     if isinstance(wanted, int) and 0 <= wanted < len(names):
         names = [names[wanted]]
     elif wanted is not None:
         names = [names[find_names(wanted, names, "sheet")[0]]]
     else:
         shown = calamine.SheetVisibleEnum.Visible, calamine.SheetTypeEnum.WorkSheet
-        names = [
-            sheet.name for sheet in book.sheets_metadata if (sheet.visible, sheet.typ) == shown
-        ]
-    for at, name in enumerate(names):
-        if cells := book.get_sheet_by_name(name, load_merged_cells=False).to_python():
-            return name, names[at + 1 :], cells
-    raise InputError("the table has no rows")
+        names = [own.name for own in book.sheets_metadata if (own.visible, own.typ) == shown]
+    sheets = ((name, rows) for name in names if (rows := _rows_of(book, name, options)))
+    name, rows = next(sheets, ("", []))
+    others = names[names.index(name) + 1 :] if rows else []
+    if others and not _has_decisions(rows, options):
+        found = {name: rows for name, rows in sheets if _has_decisions(rows, options)}
+        if len(found) != 1:
+            cause = "several others have it" if found else "no other has it"
+            raise InputError(
+                f"its first sheet has no column {listing(map(repr, options.decisions))}, and {cause}; "
+                f"name one with --sheet (sheet=): {listing(found or names)}"
+            )
+        ((name, rows),) = found.items()
+        others = [other for other in names if other != name]
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    written = replace(file, content=text.getvalue().encode(), compression=None, encoding="utf-8")
+    part = open_csv(
+        written, replace(options, separator=",", quoting="standard", skip=()), is_sheet=True
+    )
+    if others:
+        part.notes = (
+            f"Read the sheet {name!r}; --sheet names another: {listing(others)}.",
+            *part.notes,
+        )
+    return part
+
+
+@contextlib.contextmanager
+def _workbook_errors() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except BaseException as error:  # a panic in the Rust library is no Exception
+        raise InputError(f"it cannot be read as a workbook: {error}") from error
+
+
+def _rows_of(book: Any, name: str, options: Options) -> list[list[str]]:
+    """Return a sheet's rows as text, from its first, and with the skipped ones empty."""
+    import python_calamine as calamine
+
+    with _workbook_errors():
+        try:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+            merged = sheet.merged_cell_ranges
+        except calamine.MergedCellsNotSupported:  # in .ods files
+            sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
+        cells = sheet.to_python()
+    if not cells:
+        return []
+    top, left = sheet.start
+    rows = [
+        [_text(cell, options.decimal) for cell in row]
+        for row in [[""] * len(cells[0])] * top + cells
+    ]
+    _fill(
+        rows,
+        [(first, last, start - left, stop - left) for (first, start), (last, stop) in merged],
+        options,
+    )
+    skipped = options.skipped(len(rows))
+    return [[] if at in skipped else row for at, row in enumerate(rows)]
+
+
+def _fill(rows: list[list[str]], ranges: list[tuple[int, int, int, int]], options: Options) -> None:
+    """Give each cell of a merged range its value, but for titles and notes that span columns."""
+    header = header_row(rows[:SAMPLE_ROWS], options.header) if ranges else 0
+    filled = [sum(map(bool, row)) for row in rows]
+    for first, last, left, right in ranges:
+        if (
+            first < len(rows)
+            and 0 <= left < len(rows[first])
+            and last >= header
+            and (left == right or filled[first] > 1)
+        ):
+            for row in rows[first : last + 1]:
+                row[left : right + 1] = [rows[first][left]] * len(row[left : right + 1])
+
+
+def _has_decisions(rows: list[list[str]], options: Options) -> bool:
+    if not options.decisions:
+        return True
+    if not any(map(any, rows := rows[:SAMPLE_ROWS])):
+        return False
+    headings = unique_names(map(str.strip, rows[header_row(rows, options.header)]))
+    return set(map(loosely, options.decisions)) <= set(map(loosely, headings))
 
 
 def _text(cell: Any, decimal: str | None) -> str:

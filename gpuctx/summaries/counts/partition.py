@@ -11,17 +11,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuctx.context.context import as_context, on_cluster, rows_of
+from gpuctx.context.context import as_context, in_fewer_passes, on_cluster, rows_of
 from gpuctx.context.rows import Rows
 from gpuctx.encoding.blocks import Block
 from gpuctx.encoding.columns import select_columns
 from gpuctx.encoding.intervals import cut_keys
-from gpuctx.encoding.keys import Keys
 from gpuctx.encoding.levels import Levels, spelled_like
 from gpuctx.encoding.outcomes import Outcomes
 from gpuctx.names import find_names
 from gpuctx.results.text import plural
-from gpuctx.runtime.backend import Array, Place, namespace, place_of, to_host
+from gpuctx.runtime.backend import Array, Place, place_of, to_host
 from gpuctx.runtime.fallback import falls_back, gpu_is_full
 from gpuctx.summaries.counts.indicator import row_sums
 from gpuctx.summaries.counts.margins import Margins
@@ -29,7 +28,6 @@ from gpuctx.summaries.counts.tally import Tally, merge_tallies, regrouped, tally
 from gpuctx.summaries.fold import Reduction, fold
 from gpuctx.summaries.placing import summary_place
 from gpuctx.summaries.storage import save_tally
-from gpuctx.values.spellings import alike_but_for_case, warn_of_case
 
 FAN_IN = 32
 STREAM_FAN_IN = 8  # so that memory soon stops growing
@@ -211,7 +209,8 @@ def partition(
     """
     if isinstance(context, Partition):
         return context.select(attributes)
-    return partition_rows(rows_of(on_cluster(as_context(context), client).select(attributes)))
+    context = on_cluster(as_context(context), client).select(attributes)
+    return in_fewer_passes(context, lambda own: partition_rows(rows_of(own)))
 
 
 def partition_rows(rows: Rows, decisions: bool = True, room: float = math.inf) -> Partition:
@@ -226,7 +225,10 @@ def partitions(
     room: float = math.inf,
 ) -> list[Partition]:
     """Return the partition by each set of attributes, given by position, from one pass."""
-    length, in_memory = rows.length, rows.stream is None  # a scan has little room for classes
+    length, in_memory = (
+        rows.likely_length,
+        rows.stream is None,
+    )  # a scan has little room for classes
 
     def count(block: Block) -> list[Tally]:
         block = replace(block, decisions=block.decisions if decisions else (), may_be_raw=in_memory)
@@ -260,16 +262,4 @@ def _finished(tally: Tally, rows: Rows, left_out: int) -> Partition:
     if rows.objects is not None:
         firsts = to_host(tally.first_rows)
         named = firsts, rows.objects.take(firsts).combine_chunks()
-    for keys in tally.keys, tally.decisions:
-        warn_of_case_in(keys, rows.case_checked)
     return Partition(tally, rows.length, left_out, rows.home, named)
-
-
-def warn_of_case_in(keys: Keys, checked: set[str]) -> None:
-    """Look at the columns that are not among those `checked`, and add them."""
-    for column, (name, levels) in enumerate(zip(keys.names, keys.levels, strict=True)):
-        if levels.nominal and name not in checked:
-            checked.add(name)
-            if alike_but_for_case(levels.values):  # some may be in no row
-                occurring = to_host(namespace(keys.words).unique_values(keys.codes(column)))
-                warn_of_case(name, levels.values.take(occurring))

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gpuctx.context.context import as_context, on_cluster, rows_of
+from gpuctx.context.context import as_context, in_fewer_passes, on_cluster, rows_of
+from gpuctx.context.rows import Rows
 from gpuctx.encoding.blocks import Block
 from gpuctx.encoding.levels import spelled_like
 from gpuctx.results.text import plural
@@ -70,8 +71,11 @@ def moments(data: Any, *, decisions: bool = True, client: Any = None) -> Moments
     """
     if isinstance(data, Moments):
         return replace(data) if gpu_is_full() else data  # which moves it to the host
-    rows = rows_of(on_cluster(as_context(data), client))
+    context = on_cluster(as_context(data), client)
+    return in_fewer_passes(context, lambda own: _moments_of(rows_of(own), decisions))
 
+
+def _moments_of(rows: Rows, decisions: bool) -> Moments:
     def measure(block: Block) -> Comoments:
         return measure_block(block if decisions else replace(block, decisions=()))
 

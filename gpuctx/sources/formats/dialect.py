@@ -1,0 +1,182 @@
+"""How a CSV file parts and quotes its cells, and checking that its lines keep to that."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from gpuctx.errors import InputError
+from gpuctx.limits import LONGEST_ROW
+from gpuctx.results.text import plural
+from gpuctx.sources.formats.inputs import Options
+from gpuctx.sources.formats.lines import WORD
+from gpuctx.values.kinds import number_in
+
+SEPARATORS = ",;\t|"
+BASKETS_HINT = "if each line is a list of items, pass --format baskets (format=)"
+AS_TEXT_HINT = "if quotes are ordinary text, pass --quoting none (quoting=)"
+
+
+class RowError(Exception):
+    """Its arguments are the position of a row's first byte, and what is wrong with the row."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quoting: str | None = None  # None is standard, but for cells that may have swallowed rows
+
+    @classmethod
+    def of(cls, lines: Sequence[bytearray], options: Options) -> "Dialect":
+        """Choose the separator that splits most of some first lines alike."""
+        if options.separator:
+            return cls(options.separator, options.quoting)
+        lines = [line for line in lines if line[:1] != b"#"] or lines
+        found = [
+            cls(mark, options.quoting) for mark in SEPARATORS if mark.encode() in b"".join(lines)
+        ]
+        merits = {own: own._merit(lines) for own in found or [cls(",", options.quoting)]}
+        best = max(merits, key=merits.__getitem__)
+        if merits[best][-1] == 1 and _are_spaced(lines):
+            raise InputError(
+                "its columns seem to be separated by spaces; pass --separator ' ' (separator=), "
+                f"or any other if there is only one, or {BASKETS_HINT}"
+            )
+        return best
+
+    @property
+    def is_standard(self) -> bool:
+        return self.quoting in (None, "standard")
+
+    def rows(self, lines: Sequence[bytes | bytearray]) -> tuple[list[list[str]], list[int]]:
+        """Return the rows, and the line from 0 that each starts at, with one more for the end."""
+        csv.field_size_limit(max(csv.field_size_limit(), 4 * LONGEST_ROW))
+        reader = csv.reader(
+            (line.decode(errors="surrogateescape") for line in lines),
+            delimiter=self.separator,
+            quoting=csv.QUOTE_NONE if self.quoting == "none" else csv.QUOTE_MINIMAL,
+            escapechar="\\" if self.quoting == "backslash" else None,
+        )
+        found = [(row, reader.line_num) for row in reader]
+        return [row for row, _ in found], [0, *(end for _, end in found)]
+
+    def parse_options(self, is_checked: bool) -> Any:
+        """Once rows are checked, any of another length is known to hold no data."""
+        return pyarrow.csv.ParseOptions(
+            delimiter=self.separator,
+            quote_char=False if self.quoting == "none" else '"',
+            escape_char="\\" if self.quoting == "backslash" else False,
+            newlines_in_values=True,
+            invalid_row_handler=(lambda row: "skip") if is_checked else None,
+        )
+
+    def has_a_row_to_a_line(self, block: bytearray) -> bool:
+        """Whether any quotes are beyond doubt. It takes a tenth of the time of `whole_rows`."""
+        if self.quoting == "none" or not (
+            b'"' in block or (self.quoting == "backslash" and b"\\" in block)
+        ):
+            return True
+        mark = f"\\x{ord(self.separator):02x}"
+        cell = rf'(?:"(?:[^"\r\n]|"")*"|{self._blank}*(?:[^"{mark} \t\r\n][^{mark}\r\n]*)?)'
+        text, pattern = pa.array([block], pa.large_binary()), rf"^(?:{cell}[{mark}\r\n])*$"
+        return self.is_standard and bool(pc.match_substring_regex(text, pattern).true_count)
+
+    def whole_rows(self, block: bytearray, width: int, is_last: bool, header: bytes = b"") -> int:
+        """Return where a block's last whole row ends, or raise `RowError`.
+
+        A row must have `width` cells, or be blank, or repeat the `header`.
+        """
+        row, any_row, position, spanning = self._row(f"{{{width - 1}}}"), self._row("*"), 0, []
+        while position < len(block):
+            if not (found := row.match(block, position)):
+                if not (found := any_row.match(block, position)):
+                    cell = self._bad_cell(block, position)
+                    if not is_last and len(cell) <= LONGEST_ROW and self._is_open(cell):
+                        break
+                    raise RowError(position, self._fault(cell))
+                (cells,), _ = self.rows(found[0].splitlines(keepends=True))
+                if any(map(str.strip, cells)) and found[0] != header:
+                    raise RowError(position, _ragged(found[0], len(cells), width))
+            elif len(lines := found[0].splitlines()) > 1:
+                counts = {line.count(self.separator.encode()) for line in lines if line}
+                spanning.append(position if counts == {width - 1} else None)
+            position = found.end()
+        if self.quoting is None and spanning and None not in spanning:
+            raise RowError(
+                spanning[0],
+                "a quote opens a cell of several lines, each of which could be a row; if that is "
+                f"meant, pass --quoting standard (quoting=), or {AS_TEXT_HINT}",
+            )
+        return position
+
+    @property
+    def _blank(self) -> str:
+        return "[" + " \t".replace(self.separator, "") + "]"
+
+    def _row(self, repeats: str) -> re.Pattern[bytes]:
+        """Return the pattern of a row, given how often a separator comes."""
+        mark = re.escape(self.separator)
+        return re.compile(rf"(?s)(?:{self._cell}{mark}){repeats}{self._cell}(?:\r\n?|\n)".encode())
+
+    @property
+    def _cell(self) -> str:
+        """Text may follow a closing quote, unless that is on a later line or seems escaped."""
+        mark, is_escaped = re.escape(self.separator), self.quoting == "backslash"
+        escape, escaped = (r"\\", r"|\\.") if is_escaped else ("", "")
+        bare = rf"(?>(?:[^{mark}{escape}\r\n]+{escaped})*)"
+        one_line = rf'"(?>(?:[^"{escape}\r\n]+|""{escaped})*)"(?:(?<!\\"){bare})?'
+        any_lines = rf'"(?>(?:[^"{escape}]+|""{escaped})*)"{self._blank}*'
+        quoted = f'{one_line}|{any_lines}|(?!{self._blank}*"){bare}'
+        return rf"(?>(?:{bare if self.quoting == 'none' else quoted})(?=[{mark}\r\n]))"
+
+    def _bad_cell(self, block: bytearray, position: int) -> bytearray:
+        """Return the rest of a block, from the first cell of a row that is not well formed."""
+        good = re.compile(f"(?s)(?:{self._cell}{re.escape(self.separator)})*".encode())
+        return block[next(good.finditer(block, position)).end() :]
+
+    def _is_open(self, cell: bytearray) -> bool:
+        """Whether a quoted cell goes on in the next block."""
+        escaped = rb"(?s)\\." if self.quoting == "backslash" else b'""'
+        return cell[:1] == b'"' and b'"' not in re.sub(escaped, b"", cell[1:]).replace(b'""', b"")
+
+    def _fault(self, cell: bytearray) -> str:
+        if cell[:1] != b'"':
+            return f"a space stands before a quote, which then opens no cell; remove the space, or {AS_TEXT_HINT}"
+        if self.is_standard and b'\\"' in cell.splitlines()[0]:
+            return "a backslash stands before a quote; if it escapes it, pass --quoting backslash (quoting=)"
+        return (
+            "a quote opens and is not closed at the end of a cell; put the cell in quotes and "
+            f"double those inside, or {AS_TEXT_HINT}"
+        )
+
+    def _merit(self, lines: Sequence[bytearray]) -> tuple[int, bool, int]:
+        """Prefer what splits most rows alike. A comma may be decimal, so it yields on a tie."""
+        widths = [len(row) for row in self.rows(lines)[0] if len(row) > 1] or [1]
+        usual = max(set(widths), key=lambda width: (widths.count(width), width))
+        agreeing = widths.count(usual) + (widths[0] == usual - 1)  # a header may lack one name
+        return agreeing if usual > 1 else 0, self.separator != "," and usual > 1, usual
+
+
+def _ragged(row: bytes, cells: int, width: int) -> str:
+    shown = row.decode().strip()[:60]
+    return (
+        f"{shown!r} has {plural(cells, 'cell')}, but the table has {plural(width, 'column')}; mend "
+        f"it, or pass --skip, --separator or --quoting, or {BASKETS_HINT}"
+    )
+
+
+def _are_spaced(lines: Sequence[bytearray]) -> bool:
+    """Whether lines with no other separator are more likely columns than a single one of text."""
+    header, *body = [WORD.findall(line) for line in lines if line.strip()] or [[]]
+    words = (word.decode("latin-1") for row in [header, *body] for word in row)
+    are_numbers = [number_in(word) is not None for word in words]
+    if len(header) < 2 or all(are_numbers):
+        return len(are_numbers) > 1 + len(body)
+    alike = sum(len(row) - len(header) in (0, 1) for row in body)
+    is_aligned = sum(b"  " in line.strip() for line in lines) > len(body) / 2
+    return is_aligned or (alike > 0.9 * len(body) and (len(header) > 2 or any(are_numbers)))
