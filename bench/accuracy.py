@@ -1,6 +1,5 @@
 """The classifier's held-out log-loss on real tables, beside three of scikit-learn's."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,8 +7,9 @@ from typing import Any
 import numpy as np
 
 import gpuctx as gx
+from bench.tables import PUBLIC_DATA
 
-TABLES = Path(os.environ.get("TABLES", "../shared/data/tables"))
+TABLES = PUBLIC_DATA / "tables"
 FOLDS = 5
 # The decision, and the ids. A file whose columns go by number has no header.
 COLUMNS: dict[str, tuple[Any, list[Any]]] = {
@@ -81,7 +81,7 @@ def _losses(name: str) -> np.ndarray:
 
 def accuracy() -> Iterator[str]:
     if not TABLES.exists():
-        yield f"\nThe accuracy table needs the UCI tables: set TABLES, now {TABLES}"
+        yield f"\nThe accuracy table needs the tables in {TABLES}; see docs/public-data.md"
         return
     yield "\n| table | gpuctx | `CategoricalNB` | logistic regression | gradient boosting |"
     yield "|---|--:|--:|--:|--:|"

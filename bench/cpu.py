@@ -16,9 +16,10 @@ import pyarrow as pa
 import gpuctx as gx
 from bench import files, ours, real
 from bench.harness import Case, one_read, same_evidence, same_variances
+from bench.tables import PUBLIC_DATA
 from gpuctx.benchmark import random_table
 
-MUSHROOMS = Path(os.environ.get("MUSHROOMS", "../shared/data/tables/mushrooms.csv"))
+MUSHROOMS = PUBLIC_DATA / "tables/mushrooms.csv"
 SKROUGH = Path(os.environ.get("SKROUGH", ".venv-skrough/bin/python"))
 
 
@@ -215,7 +216,7 @@ def classifier() -> Iterator[Case]:
 
 def whole_process() -> Iterator[Case]:
     if not MUSHROOMS.exists():
-        print(f"C10 needs the mushroom table: set MUSHROOMS, now {MUSHROOMS}", file=sys.stderr)
+        print(f"C10 needs {MUSHROOMS}; see docs/public-data.md", file=sys.stderr)
         return
 
     def python(*arguments: str) -> str:
@@ -237,9 +238,9 @@ def whole_process() -> Iterator[Case]:
 
 
 ROWS = {
+    **files.ROWS,
     **real.ROWS,
     "C1": counting,
-    **files.ROWS,
     "C5": binary_pca,
     "C6": standardised_pca,
     "C7": reduct,

@@ -1,11 +1,14 @@
 """Tables like those that people have, for the benchmarks and for the tests of the GPU's budgets."""
 
 import importlib.util
+import os
 import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+PUBLIC_DATA = Path(os.environ.get("GPUCTX_DATA") or Path(__file__).parents[1] / "data")
 
 
 def floats(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:

@@ -8,13 +8,12 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import gpuctx as gx
+from bench.tables import PUBLIC_DATA
 from gpuctx import kernels
 from gpuctx.context import files, rows
 from gpuctx.kernels import portable
 from gpuctx.runtime import backend
 from gpuctx.summaries import placing
-
-SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 settings.register_profile(
     "seeded",
@@ -165,12 +164,12 @@ def device():
 
 
 @pytest.fixture
-def shared():
-    """Return a function that gives the path of a real data file, or skips the test."""
+def public():
+    """Return a function that gives the path of a public data file, or skips the test."""
 
     def find(name):
-        if not (path := SHARED_DATA / name).exists():
-            pytest.skip(f"{name} is not at hand")
+        if not (path := PUBLIC_DATA / name).exists():
+            pytest.skip(f"{name} is not in {PUBLIC_DATA}; see docs/public-data.md")
         return path
 
     return find
@@ -179,3 +178,19 @@ def shared():
 @pytest.fixture
 def titanic_file():
     return Path(__file__).parents[1] / "examples" / "titanic.csv"
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    """Make files come in many blocks, batches and parts."""
+    for name, value in {
+        "tables.MOST_BATCH_ROWS": 60,
+        "parquet.PART_ROWS": 150,
+        "npy.PART_ROWS": 150,
+        "csv.SAMPLE_ROWS": 10,
+        "csv.FIRST_BLOCK_BYTES": 256,
+        "lines.FIRST_BLOCK_BYTES": 256,
+        "lines.BLOCK_BYTES": 1024,
+    }.items():
+        monkeypatch.setattr(f"gpuctx.sources.formats.{name}", value)
+    monkeypatch.setattr("gpuctx.sources.source.FIRST_ROWS_BYTES", 256)

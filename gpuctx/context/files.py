@@ -61,11 +61,16 @@ def scan(paths: Paths, decision: Any = None, *, client: Any = None, **options: A
     """
     if client is not None:
         check_client(client)
-    return on_cluster(_context_of("gx.scan", paths, decision, options, keep=False), client)
+    return on_cluster(_context_of("gx.scan", paths, decision, options, False, client), client)
 
 
 def _context_of(
-    function: str, paths: Paths, decision: Any, options: dict[str, Any], keep: bool
+    function: str,
+    paths: Paths,
+    decision: Any,
+    options: dict[str, Any],
+    keep: bool,
+    client: Any = None,
 ) -> Context:
     called = call(function, written(paths) or "path", decision=decision, **options)
     if requested_backend(options.get("backend", "auto")) == "cuda":
@@ -78,6 +83,7 @@ def _context_of(
         **{name: options.pop(name) for name in FILE_OPTIONS if name in options},
         conventions=Conventions.of(options.get("decimal"), options.get("missing")),
         decisions=decisions if is_by_heading else [],
+        client=client,
     )
     patterns = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     files, notes = inputs_at(list(map(Path, patterns)), how.format, encoding)

@@ -32,11 +32,9 @@ def with_nan(values: pa.ChunkedArray) -> np.ndarray:
 
 def with_nulls(cells: np.ndarray, present: np.ndarray | None) -> pa.Array:
     """Wrap an array of numbers."""
-    array = pa.array(cells)
-    if present is None:
-        return array
-    validity = pa.py_buffer(np.packbits(present, bitorder="little"))
-    return pa.Array.from_buffers(array.type, len(array), [validity, array.buffers()[1]])
+    validity = None if present is None else pa.py_buffer(np.packbits(present, bitorder="little"))
+    buffers = [validity, pa.py_buffer(np.ascontiguousarray(cells))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(cells.dtype), len(cells), buffers)
 
 
 def _stored(chunk: pa.Array) -> np.ndarray:

@@ -27,13 +27,21 @@ def dictionary_encoded(values: pa.ChunkedArray) -> pa.ChunkedArray:
         if (pa.types.is_integer(kind) or kind in (pa.bool_(), pa.date32())) and (
             run := _run(values)
         ):
-            return pa.chunked_array([_dictionary(*run, values)])
+            return pa.chunked_array(
+                [encoded_array(*run, presence(values) if values.null_count else None)]
+            )
     return without_views(values.dictionary_encode())
 
 
 def text_array(offsets: np.ndarray, data: np.ndarray) -> pa.Array:
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
+
+
+def encoded_array(
+    codes: np.ndarray, entries: pa.Array, present: np.ndarray | None = None
+) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(with_nulls(codes, present), entries, safe=False)
 
 
 def without_views(values: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -58,13 +66,8 @@ def _run(values: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array] | None:
     return np.subtract(cells, low, dtype=narrow, casting="unsafe"), entries
 
 
-def _dictionary(codes: np.ndarray, entries: pa.Array, values: pa.ChunkedArray) -> pa.Array:
-    indices = with_nulls(codes, presence(values) if values.null_count else None)
-    return pa.DictionaryArray.from_arrays(indices, entries, safe=False)
-
-
 def _encoded_text(chunk: pa.Array, encode: Callable[..., Any]) -> pa.Array:
-    length, whole = len(chunk), pa.chunked_array([chunk])
+    length, present = len(chunk), None
     if chunk.null_count == length:
         return chunk.cast(pa.large_string()).dictionary_encode()
     if chunk.type == pa.string_view():  # four bytes of length, and then the text if it is short
@@ -82,7 +85,7 @@ def _encoded_text(chunk: pa.Array, encode: Callable[..., Any]) -> pa.Array:
         )
         starts, stops = offsets[:-1], offsets[1:]
     if chunk.null_count:  # what lies under a null may be anything
-        present = presence(whole)
+        present = presence(pa.chunked_array([chunk]))
         starts, stops = (np.where(present, own, own[present.argmax()]) for own in (starts, stops))
     codes, *entries = encode(data, starts, stops)
-    return _dictionary(codes, text_array(*entries), whole)
+    return encoded_array(codes, text_array(*entries), present)

@@ -131,8 +131,8 @@ class Kernels:
         lambda fields, shape: None
     )
     # Text, where Arrow's own CSV reader and dictionary encoding are the portable versions.
-    split_lines: Callable[[Array, int, int], Array | None] | None = None
-    encode_text: Callable[..., tuple[Array, Array, Array]] | None = None
+    encode_lines: Callable[[Array, int, int, Array, Array], list[Any] | None] | None = None
+    encode_text: Callable[[Array, Array, Array], tuple[Array, Array, Array]] | None = None
     # Scores many fields where their counts lie, if fetching those would take longer. Given a row
     # of shifts for each smoothing, it returns Σ n ln(n + shift) over each field's counts by group,
     # code and value, less the same over their sums by group and code, which take the last shift.

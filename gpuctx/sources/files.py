@@ -138,6 +138,7 @@ def file_source(
 
     If the rows are to be kept, it holds only the wanted columns.
     """
+    options = replace(options, client=None) if keep else options
     parts = _opened(files, options)
     if isinstance(parts[0], MatrixPart):
         source = matrix_source(parts, keep)
@@ -231,12 +232,11 @@ def _leave_out_margins(
     """Return notes. A margin doubles the counts even in a column that is not used."""
     fields = map(parts[0].common.field, stored)
     plain = [own.name for own in fields if own.name != weights and not pa.types.is_nested(own.type)]
+    how = weights, options.decimal or ".", options.client
     try:
-        margins = margins_of(parts, plain, weights, options.decimal or ".")
+        margins = margins_of(parts, plain, *how)
     except InputError:  # one of those may not be readable
-        margins = margins_of(
-            parts, [name for name in plain if name in used], weights, options.decimal or "."
-        )
+        margins = margins_of(parts, [name for name in plain if name in used], *how)
     for part in parts if margins else ():
         part.margins, part.length = margins, None
         part.notes = tuple(note for note in part.notes if not note.startswith("The last row has"))

@@ -1,13 +1,16 @@
 """Finding the margins of a table of frequencies: levels, such as Total, that add up the others."""
 
 import collections
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpuctx.runtime.cluster import compute_all
 from gpuctx.sources.formats.footer import FEWEST_SUMS, TOTAL, numbers_in
 from gpuctx.sources.formats.tables import TablePart, rows_among
 from gpuctx.values.cells import entries, holds_text
@@ -16,54 +19,68 @@ from gpuctx.values.kinds import matching
 MARGIN = rf"\s*(all|{TOTAL.pattern})\s*"
 MOST_GROUPS = 1000  # a column with more values is not broken down by
 
+Sums: TypeAlias = collections.Counter[tuple[str, str, str | None, bool]]
+"""Weights by a column with marks, another column, the other's value, and whether a row is marked."""
+
 
 def margins_of(
-    parts: Sequence[TablePart], names: Sequence[str], weights: str, decimal: str
+    parts: Sequence[TablePart], names: Sequence[str], weights: str, decimal: str, client: Any
 ) -> dict[str, list[str]]:
-    """Return the cells that mark a margin in each of some columns.
+    """Return the cells that mark a margin, in those of some columns that have one.
 
-    A margin's weights are the sums of the other levels', for each value of some other column.
+    Its weights are the sums of the other levels', for each value of some other column.
     """
 
-    def tables(columns: Sequence[str]) -> Iterator[pa.Table]:
-        return (table for part in parts for table in part.tables(columns))
+    def each(function: Callable[[Any], Any]) -> Iterable[Any]:
+        if client is None:
+            return map(function, parts)
+        return compute_all(client, [part.task(function, names) for part in parts], "Reading")
 
-    marks: dict[str, set[str]] = {}
     text = [name for name in names if holds_text(parts[0].common.field(name).type)]
-    for table in tables(text) if text else ():
-        for name in text:
-            if found := (cells := entries(table[name])).filter(matching(cells, MARGIN)).to_pylist():
-                marks.setdefault(name, set()).update(found)
-    sums = {
-        (name, by): collections.Counter[tuple[str, bool]]()
-        for name in marks
-        for by in names
-        if by != name
-    }
-    levels: dict[str, set[str]] = {name: set() for name in marks}
-    for table in tables([*names, weights]) if marks else ():
-        counts = numbers_in(table[weights], decimal)
-        for name, by in list(sums):
-            is_margin = rows_among(table[name], list(marks[name])).to_numpy()
-            groups = table[by].cast(pa.large_string()).combine_chunks().dictionary_encode("encode")
-            if len(groups.dictionary) > MOST_GROUPS:
-                del sums[name, by]
-                continue
-            totals = np.bincount(
-                2 * groups.indices.to_numpy() + is_margin, counts, 2 * len(groups.dictionary)
-            )
-            cells = itertools.product(groups.dictionary.to_pylist(), (False, True))
-            sums[name, by].update(dict(zip(cells, totals.tolist(), strict=True)))
-        for name in marks:
-            levels[name].update(pc.unique(entries(table[name]))[: len(marks[name]) + 2].to_pylist())
+    marks: dict[str, list[str]] = {}
+    for name, cell in sorted(set().union(*each(functools.partial(_marks, text)))) if text else ():
+        marks.setdefault(name, []).append(cell)
+    sums: Sums = collections.Counter()
+    for own in each(functools.partial(_sums, marks, names, weights, decimal)) if marks else ():
+        sums.update(own)
+    agree: dict[tuple[str, str], list[bool]] = {}
+    for (name, by, value, is_marked), total in sums.items():
+        if is_marked and total and (others := sums[name, by, value, False]):
+            agree.setdefault((name, by), []).append(total == others)
+    levels = collections.Counter(
+        key[0] for key, total in sums.items() if key[0] == key[1] and total and not key[3]
+    )
     return {
-        name: sorted(marks[name])
-        for (name, _), own in sums.items()
-        if _add_up(own) and len(levels[name] - marks[name]) > 1
+        name: marks[name]
+        for (name, _), found in agree.items()
+        if len(found) >= FEWEST_SUMS and all(found) and levels[name] != 1
     }
 
 
-def _add_up(sums: collections.Counter[tuple[str, bool]]) -> bool:
-    pairs = [(sums[group, False], total) for (group, is_margin), total in sums.items() if is_margin]
-    pairs = [pair for pair in pairs if all(pair)]
-    return len(pairs) >= FEWEST_SUMS and all(others == total for others, total in pairs)
+def _marks(names: Sequence[str], part: TablePart) -> set[tuple[str, str]]:
+    columns = ((name, entries(table[name])) for table in part.tables(names) for name in names)
+    found = ((name, pc.unique(text.filter(matching(text, MARGIN)))) for name, text in columns)
+    return {(name, cell) for name, cells in found for cell in cells.to_pylist()}
+
+
+def _sums(
+    marks: Mapping[str, list[str]],
+    names: Sequence[str],
+    weights: str,
+    decimal: str,
+    part: TablePart,
+) -> Sums:
+    sums: Sums = collections.Counter()
+    for table in part.tables([*names, weights]):
+        counts = numbers_in(table[weights], decimal)
+        for name, by in itertools.product(marks, names):
+            groups = table[by].cast(pa.large_string()).combine_chunks().dictionary_encode("encode")
+            if (size := len(groups.dictionary)) <= MOST_GROUPS:
+                cells = (
+                    2 * groups.indices.to_numpy() + rows_among(table[name], marks[name]).to_numpy()
+                )
+                keys = itertools.product([name], [by], groups.dictionary.to_pylist(), (False, True))
+                sums.update(
+                    dict(zip(keys, np.bincount(cells, counts, 2 * size).tolist(), strict=True))
+                )
+    return sums

@@ -45,7 +45,7 @@ class TextRules:
             if name in self.nominal or column.exact:
                 may_be_flags = column.ordered and name not in self.nominal  # as {0, 1} in ARFF
                 kinds = [TRUTH, BITS] if may_be_flags else []
-                found[name] = Clues(self.conventions, kinds, is_verbatim=True)
+                found[name] = Clues(self.conventions, kinds, is_labels=True, is_verbatim=True)
             else:
                 found[name] = Clues.start(self.conventions, name in self.labels or column.ordered)
             found[name].is_decision = name in self.decisions

@@ -79,8 +79,14 @@ def tidy_text(text: pa.Array, gaps: Sequence[str] = GAPS) -> pa.Array:
 def entries(cells: pa.ChunkedArray) -> pa.Array:
     """Return the text of a column: its dictionaries end to end, or if it has none, every cell."""
     parts = [getattr(chunk, "dictionary", chunk) for chunk in cells.chunks]
-    parts = [part.cast(pa.large_string()) for part in parts] or [pa.array([], pa.large_string())]
-    return parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
+    parts = [
+        part if part.type == pa.large_string() else part.cast(pa.large_string()) for part in parts
+    ]
+    return (
+        parts[0]
+        if len(parts) == 1
+        else pa.concat_arrays(parts or [pa.array([], pa.large_string())])
+    )
 
 
 def spread(values: pa.Array, cells: pa.ChunkedArray, encoded: bool = False) -> pa.ChunkedArray:

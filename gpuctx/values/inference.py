@@ -49,13 +49,14 @@ class Clues:
 
     conventions: Conventions
     kinds: list[str]
+    is_labels: bool = False  # it is known not to be numbers or dates
     is_verbatim: bool = False  # no label may stand for another
     is_decision: bool = False
     is_filled: bool = False
     has_empty: bool = False
     unit: str = ""  # the percent or currency sign in the first filled cell
     example: str | None = None  # the first with a point or comma, or the first of all for dates
-    stray: str | None = None  # what keeps a column that is nearly numbers from being so
+    stray: str | None = None  # what first kept a column that is nearly numbers from being so
     # The distinct cells, until there are over MOST_LABELS.
     labels: pa.Array | None = field(default_factory=lambda: pa.array([], pa.large_string()))
 
@@ -63,7 +64,7 @@ class Clues:
     def start(cls, conventions: Conventions, only_labels: bool) -> "Clues":
         excluded = {".": [COMMA], ",": [PLAIN, POINT], None: []}[conventions.decimal]
         kinds = LABEL_KINDS if only_labels else [k for k in KINDS if k not in (BITS, *excluded)]
-        return cls(conventions, list(kinds))
+        return cls(conventions, list(kinds), only_labels)
 
     @property
     def are_complete(self) -> bool:
@@ -78,8 +79,12 @@ class Clues:
             self._fill(cell)
             bare = cell.replace(self.unit, "").strip() if self.unit else cell
             self.kinds = [kind for kind in self.kinds if KINDS[kind].regex.fullmatch(bare)]
-        if could_count and not self.kinds and any(map(NEARLY_A_NUMBER.fullmatch, first)):
-            self._find_stray(Cells(entries(cells[:SAMPLED_CELLS]), self.conventions))
+        if could_count and not self.kinds:
+            self.stray = (
+                self._stray_among(entries(cells[:SAMPLED_CELLS]))
+                if _nearly_numbers(first)
+                else None
+            )
 
     def see_kinds(self, cells: pa.ChunkedArray) -> dict[str, pa.Array]:
         """Take in more cells, and return their `entries` as the first kind that they fit."""
@@ -102,7 +107,7 @@ class Clues:
             found = text.tidy.filter(matching(text.tidy, wanted))
             self.example = found[0].as_py() if len(found) else None
         if could_count and not self.kinds:
-            self._find_stray(text)
+            self.stray = self._stray_among(text.raw)
         return dict(list(parsed.items())[:1])
 
     def see_labels(self, text: pa.Array | None) -> None:
@@ -185,18 +190,25 @@ class Clues:
             )
         elif self.kind == CROSSES:
             yield f"In column {name!r}, x is read as true and an empty cell as false."
-        elif self.kind == TEXT and self.stray:
+        elif self.kind == TEXT and (stray := self._stray()):
             number = f"a number with {self.unit}" if self.unit else "a number"
-            yield f"Column {name!r} is read as text, because {self.stray[:60]!r} is not {number}."
+            yield f"Column {name!r} is read as text, because {stray[:60]!r} is not {number}."
 
-    def _find_stray(self, text: Cells) -> None:
-        distinct = pc.unique(text.tidy).drop_null()
+    def _stray(self) -> str | None:
+        """Going by all the labels, where they are known, gives the same in any batches."""
+        if self.labels is None or self.is_labels:
+            return self.stray
+        first = filter(None, self.labels[:GLANCED_CELLS].to_pylist())
+        return self._stray_among(self.labels) if _nearly_numbers(first) else None
+
+    def _stray_among(self, text: pa.Array) -> str | None:
+        distinct = pc.unique(Cells(text, self.conventions).tidy).drop_null()
         marks = [COMMA] if self.conventions.decimal == "," else [POINT, COMMA]
         patterns = (with_unit(KINDS[kind].pattern, self.unit) for kind in marks)
         others = min((distinct.filter(pc.invert(matching(distinct, p))) for p in patterns), key=len)
         few = len(others) <= max(min(2, len(distinct) - len(others) - 1), len(distinct) / 10)
-        if len(others) and (few or all(map(NEARLY_A_NUMBER.fullmatch, others[:100].to_pylist()))):
-            self.stray = others[0].as_py()
+        are_near = all(map(NEARLY_A_NUMBER.fullmatch, others[:100].to_pylist()))
+        return others[0].as_py() if len(others) and (few or are_near) else None
 
     def _by_other_columns(self, name: str, others: Iterable["Clues"]) -> str:
         shown = {mark for other in others if len(other.marks) == 1 for mark in other.marks}
@@ -211,6 +223,10 @@ class Clues:
             "be decimal or mark thousands; name the decimal mark with --decimal (decimal=), or "
             "pass the column to --nominal"
         )
+
+
+def _nearly_numbers(cells: Iterable[str]) -> bool:
+    return any(NEARLY_A_NUMBER.fullmatch(cell.strip()) for cell in cells)
 
 
 def _implied(kind: str, values: pa.Array) -> Iterable[str]:

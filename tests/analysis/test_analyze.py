@@ -125,8 +125,8 @@ def test_any_table_gets_a_report(example):
     assert max(map(len, str(analysis).splitlines())) <= 80
 
 
-def test_mushrooms(shared):
-    report = str(gx.analyze(gx.read(shared("tables/mushrooms.csv"), "type")))
+def test_mushrooms(public):
+    report = str(gx.analyze(gx.read(public("tables/mushrooms.csv"), "type")))
     lines = [line.split() for line in report.splitlines()]
     assert "odor = f p 2,160 1 inf 0.4484 600–inf".split() in lines
     assert "8,124 objects with 22 attributes, in 8,124 classes" in report

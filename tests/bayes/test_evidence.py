@@ -106,8 +106,8 @@ def test_titanic(xp, titanic_file):
         np.testing.assert_allclose(row[:, [0, 1, 4, 5]], [expected], atol=5e-8, rtol=0)
 
 
-def test_mushrooms(xp, shared):
-    table = gx.attribute_evidence(placed(xp, shared("tables/mushrooms.csv"), "type"), "p")
+def test_mushrooms(xp, public):
+    table = gx.attribute_evidence(placed(xp, public("tables/mushrooms.csv"), "type"), "p")
     for value, expected in {
         "n": [3528, 120, 0.0378368269, 5.0988151175],
         "f": [2160, 2160, np.inf, 0.4484167518],

@@ -93,8 +93,8 @@ def test_nothing_to_find():
         assert len(table) == len(table.to_arrow()) == 0 and "(0 rows)" in repr(table)
 
 
-def test_mushrooms(shared):
-    context = gx.read(shared("tables/mushrooms.csv"), "type")
+def test_mushrooms(public):
+    context = gx.read(public("tables/mushrooms.csv"), "type")
     assert "IF odor = f THEN p (LS ∞, LN 0.45)" in gx.rules(context, "p")["sentence"]
     lowering = gx.rules(context, "p", direction="lower", max_length=1)
     assert lowering["sentence"][0] == "IF odor = n THEN p is less likely (LS 0.038, LN 5.1)"

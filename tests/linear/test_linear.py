@@ -79,8 +79,8 @@ def test_components_diagonalise_and_scores_invert(xp, example):
     assert xp.host(standard.variances).sum() == pytest.approx(varying)
 
 
-def test_usarrests(xp, shared):
-    found = gx.pca(xp.context(columns_of(shared("tables/USArrests.csv")), ignore="rownames"))
+def test_usarrests(xp, public):
+    found = gx.pca(xp.context(columns_of(public("tables/USArrests.csv")), ignore="rownames"))
     expected = [1.5748783, 0.9948694, 0.5971291, 0.4164494]
     assert_allclose(np.sqrt(xp.host(found.variances)), expected, atol=5e-8)
     assert_allclose(
@@ -88,8 +88,8 @@ def test_usarrests(xp, shared):
     )
 
 
-def test_iris(xp, shared):
-    context = xp.context(columns_of(shared("tables/iris.csv")), "Species", ignore="rownames")
+def test_iris(xp, public):
+    context = xp.context(columns_of(public("tables/iris.csv")), "Species", ignore="rownames")
     expected = [2.9184978, 0.9140305, 0.1467569, 0.0207148]
     assert_allclose(xp.host(gx.pca(context).variances), expected, atol=5e-8)
     shares = [(0.5, 1), (0.95, 2), (0.96, 3), (1.0, 4), (1, 1), (3, 3)]
@@ -97,13 +97,13 @@ def test_iris(xp, shared):
     assert xp.host(gx.pca(context, 2).variance_ratios).sum() == pytest.approx(0.958132, abs=1e-6)
 
 
-def test_wine(xp, shared):
-    found = gx.pca(xp.context(columns_of(shared("tables/wine.data"), header=None), "0"), 3)
+def test_wine(xp, public):
+    found = gx.pca(xp.context(columns_of(public("tables/wine.data"), header=None), "0"), 3)
     assert_allclose(np.sqrt(xp.host(found.variances)), [2.1692972, 1.5801816, 1.2025273], atol=5e-8)
 
 
-def test_mushrooms(xp, shared):
-    found = gx.pca(gx.read(shared("tables/mushrooms.csv"), "type", backend=xp.backend))
+def test_mushrooms(xp, public):
+    found = gx.pca(gx.read(public("tables/mushrooms.csv"), "type", backend=xp.backend))
     assert (len(found.columns), found.rank) == (117, 85)
     assert found.variances.sum() == pytest.approx(21)  # veil_type is constant
 
@@ -113,9 +113,9 @@ def test_mushrooms(xp, shared):
     ("number", "mean", "deviation"),
     [(1, 10000002, 1), (2, 1.2, 0.1), (3, 1000000.2, 0.1), (4, 10000000.2, 0.1)],
 )
-def test_nist(xp, shared, block_rows, length, number, mean, deviation):
+def test_nist(xp, public, block_rows, length, number, mean, deviation):
     block_rows(length)
-    values = re.split(r"-{5,}", shared(f"nist/NumAcc{number}.dat").read_text())[-1].split()
+    values = re.split(r"-{5,}", public(f"nist/NumAcc{number}.dat").read_text())[-1].split()
     found = gx.covariance(xp.context(np.array(values, float)[:, None]))
     assert xp.host(found.means)[0] == pytest.approx(mean, rel=1e-14)
     assert xp.host(found.matrix)[0, 0] ** 0.5 == pytest.approx(deviation, rel=1e-7)

@@ -86,21 +86,21 @@ def test_near_dependence_is_taken_greedily(xp):
         gx.independent_set(matrix, 95)
 
 
-def test_rank_of_mushrooms(shared):
-    found = gx.independent_set(gx.read(shared("tables/mushrooms.csv"), "type"))
+def test_rank_of_mushrooms(public):
+    found = gx.independent_set(gx.read(public("tables/mushrooms.csv"), "type"))
     assert (found.rank, len(found.dropped)) == (85, 32)
 
 
-def test_longley(xp, shared):
-    lines = shared("nist/Longley.dat").read_text().splitlines()
+def test_longley(xp, public):
+    lines = public("nist/Longley.dat").read_text().splitlines()
     data, certified = np.loadtxt(lines[60:]), [float(line.split()[1]) for line in lines[30:37]]
     fit = gx.least_squares(xp.context(data, "a0"))
     assert_allclose([fit.intercept, *xp.host(fit.coefficients)], certified, rtol=1e-9)
     assert fit.r_squared == pytest.approx(0.995479004577296, rel=1e-11)
 
 
-def test_wine_quality(shared):
-    context = gx.read(shared("tables/winequality-red.csv"), "quality")
+def test_wine_quality(public):
+    context = gx.read(public("tables/winequality-red.csv"), "quality")
     table = gx.importance(context).largest("linear_share", 3)
     assert gx.least_squares(context).r_squared == pytest.approx(0.3605517, abs=5e-8)
     assert table["attribute"].tolist() == ["alcohol", "volatile acidity", "sulphates"]
@@ -167,8 +167,8 @@ def test_simplify_restores_what_the_decision_needs(xp):
 @pytest.mark.parametrize(
     ("name", "decision"), [("kr-vs-kp.csv", "target"), ("winequality-red.csv", "quality")]
 )
-def test_simplify_loses_little(shared, name, decision):
-    context = gx.read(shared(f"tables/{name}"), decision)
+def test_simplify_loses_little(public, name, decision):
+    context = gx.read(public(f"tables/{name}"), decision)
     found = gx.simplify(context, 0.5)
     cut = gx.discretize(context, found.cuts)
     assert found.restored and found.dropped

@@ -121,8 +121,8 @@ def test_the_measures_differ_on_an_inconsistent_table():
     ],
 )
 @pytest.mark.parametrize("backend", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_known_reducts(shared, backend, name, decision, options, gamma, count, shortest, core):
-    path = shared(f"tables/{name}")
+def test_known_reducts(public, backend, name, decision, options, gamma, count, shortest, core):
+    path = public(f"tables/{name}")
     context = gx.read(path, decision, backend=backend, **options)
     found = gx.reducts(context)
     assert (gx.dependency(context), len(found), len(found[0])) == (gamma, count, shortest)
@@ -133,13 +133,13 @@ def test_known_reducts(shared, backend, name, decision, options, gamma, count, s
         assert choose(context) == choose(on_cpu)
 
 
-def test_odor(shared):
-    assert gx.dependency(gx.read(shared("tables/mushrooms.csv"), "type"), "odor") == 4596 / 8124
+def test_odor(public):
+    assert gx.dependency(gx.read(public("tables/mushrooms.csv"), "type"), "odor") == 4596 / 8124
 
 
-def test_too_many_reducts(shared):
+def test_too_many_reducts(public):
     with pytest.raises(gx.InputError, match="over 10,000 reducts; use reduct"):
-        gx.reducts(gx.read(shared("tables/lung-cancer.data"), "a0", header=False))
+        gx.reducts(gx.read(public("tables/lung-cancer.data"), "a0", header=False))
 
 
 def test_the_limit_is_exact_and_large_tables_are_refused(monkeypatch):

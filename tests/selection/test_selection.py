@@ -62,8 +62,8 @@ def test_nothing_is_selected_from_noise(rows, width, levels):
     assert picked <= 2
 
 
-def test_mushrooms(shared):
-    context = gx.read(shared("tables/mushrooms.csv"), "type")
+def test_mushrooms(public):
+    context = gx.read(public("tables/mushrooms.csv"), "type")
     assert gx.select_attributes(context)[:2] == ("odor", "spore_print_color")
 
 
@@ -150,8 +150,8 @@ def test_the_methods(xp):
     }
 
 
-def test_mdl_on_iris(shared):
-    cuts = gx.discretize(gx.read(shared("tables/iris.csv"), "Species"), "mdl").cuts
+def test_mdl_on_iris(public):
+    cuts = gx.discretize(gx.read(public("tables/iris.csv"), "Species"), "mdl").cuts
     assert cuts["Petal.Width"] == (0.8, 1.75) and cuts["Sepal.Length"] == (5.55, 6.15)
 
 

@@ -305,18 +305,30 @@ def test_tables_are_saved_by_suffix(tmp_path):
         table.save(tmp_path / "t.txt")
 
 
-def test_every_shared_file_has_its_size(shared):
-    refused = {"scipy-test9": "relational", "scipy-nodata": "no rows", "par1red": "no rows"}
-    for entry in pd.read_csv(shared("shapes.csv")).itertuples():
-        if message := refused.get((path := shared(entry.file)).stem):
-            with pytest.raises(gx.InputError, match=message):
+def test_public_arff_files_have_their_size(public):
+    refused = {"scipy-test9": "relational", "scipy-nodata": "no rows"}
+    for path in sorted(public("arff").glob("*.arff")):
+        if path.stem in refused:
+            with pytest.raises(gx.InputError, match=refused[path.stem]):
                 gx.read(path)
             continue
-        assert (context := gx.read(path)).shape == (entry.rows, entry.columns), path
-        if path.suffix == ".cxt" and entry.rows > 1:
-            assert gx.covariance(context).means.sum() * entry.rows == pytest.approx(
-                entry.true_cells
-            )
+        lines = [line.strip().lower() for line in path.read_text("utf-8").splitlines()]
+        rows = [line for line in lines[lines.index("@data") + 1 :] if line and line[0] != "%"]
+        columns = [line for line in lines if line.startswith("@attribute")]
+        assert gx.read(path).shape == (len(rows), len(columns)), path
+
+
+def test_public_cxt_files_have_their_size_and_crosses(public):
+    for path in sorted(public("cxt").glob("*.cxt")):
+        lines = path.read_text("utf-8").splitlines()
+        rows, columns = int(lines[2]), int(lines[3])
+        if not rows:
+            with pytest.raises(gx.InputError, match="no rows"):
+                gx.read(path)
+            continue
+        assert (context := gx.read(path)).shape == (rows, columns), path
+        crosses = "".join(lines[5 + rows + columns :]).lower().count("x")
+        assert rows == 1 or gx.covariance(context).means.sum() * rows == pytest.approx(crosses)
 
 
 @pytest.mark.parametrize(
@@ -327,17 +339,17 @@ def test_every_shared_file_has_its_size(shared):
         ("groceries.csv", (9835, 169), 43367),
     ],
 )
-def test_shared_baskets(shared, name, shape, items):
-    context = gx.read(shared(f"fimi/{name}"), format="baskets")
+def test_public_baskets(public, name, shape, items):
+    context = gx.read(public(f"fimi/{name}"), format="baskets")
     assert context.shape == shape and gx.covariance(context).means.sum() * shape[
         0
     ] == pytest.approx(items)
     with pytest.raises(gx.InputError, match="--format baskets"):
-        gx.read(shared(f"fimi/{name}"))
+        gx.read(public(f"fimi/{name}"))
 
 
-def test_mushrooms_give_the_same_evidence_from_everywhere(shared, tmp_path):
-    frame = pd.read_csv(path := shared("tables/mushrooms.csv"))
+def test_mushrooms_give_the_same_evidence_from_everywhere(public, tmp_path):
+    frame = pd.read_csv(path := public("tables/mushrooms.csv"))
     frame.to_parquet(tmp_path / "m.parquet")
     frame.to_feather(tmp_path / "m.feather")
     pl, duckdb, _ = map(pytest.importorskip, ["polars", "duckdb", "openpyxl"])
@@ -356,8 +368,8 @@ def test_mushrooms_give_the_same_evidence_from_everywhere(shared, tmp_path):
     contexts = [
         *(gx.Context(one, "type") for one in frames),
         *(gx.read(one, "type") for one in tmp_path.iterdir()),
-        gx.read(shared("tables/agaricus-lepiota.data"), "type", header=False, names=frame.columns),
-        gx.read(shared("arff/mushroom.arff"), "type", names=arff_names),
+        gx.read(public("tables/agaricus-lepiota.data"), "type", header=False, names=frame.columns),
+        gx.read(public("arff/mushroom.arff"), "type", names=arff_names),
     ]
 
     def found(context):

@@ -215,9 +215,9 @@ def test_no_row_of_data_is_taken_for_a_title_or_a_blank(saved, content, attribut
         "car.data",
     ],
 )
-def test_real_files_with_no_header_are_known(shared, name):
+def test_real_files_with_no_header_are_known(public, name):
     with pytest.raises(gx.InputError, match="--no-header"):
-        gx.read(shared(f"tables/{name}"))
+        gx.read(public(f"tables/{name}"))
 
 
 def test_dataframes_follow_the_same_rules():
@@ -349,5 +349,5 @@ def test_bad_options(saved, options):
         ("winequality-red.csv", True, (1599, 12)),
     ],
 )
-def test_real_files(shared, name, header, shape):
-    assert gx.read(shared(f"tables/{name}"), header=header).shape == shape
+def test_real_files(public, name, header, shape):
+    assert gx.read(public(f"tables/{name}"), header=header).shape == shape

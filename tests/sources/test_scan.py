@@ -18,21 +18,6 @@ from gpuctx.summaries import fold, sampling
 from gpuctx.summaries.counts import tally
 
 
-@pytest.fixture
-def small_pieces(monkeypatch):
-    for name, value in {
-        "tables.MOST_BATCH_ROWS": 60,
-        "parquet.PART_ROWS": 150,
-        "npy.PART_ROWS": 150,
-        "csv.SAMPLE_ROWS": 10,
-        "csv.FIRST_BLOCK_BYTES": 256,
-        "lines.FIRST_BLOCK_BYTES": 256,
-        "lines.BLOCK_BYTES": 1024,
-    }.items():
-        monkeypatch.setattr(f"gpuctx.sources.formats.{name}", value)
-    monkeypatch.setattr("gpuctx.sources.source.FIRST_ROWS_BYTES", 256)
-
-
 def in_files(frame, folder, suffix, edges):
     """Write the rows to several files, every other with its columns the other way round."""
     folder.mkdir()
@@ -47,7 +32,7 @@ def in_files(frame, folder, suffix, edges):
 
 @pytest.mark.parametrize("suffix", [".csv", ".csv.gz", ".parquet"])
 @given(edges=st.lists(st.integers(1, 400), max_size=3).map(sorted))
-def test_any_split_gives_the_same_summaries(tmp_path_factory, small_pieces, suffix, edges):
+def test_any_split_gives_the_same_summaries(tmp_path_factory, small_batches, suffix, edges):
     frame = mixed_frame()
     folder = in_files(frame, tmp_path_factory.mktemp("scan") / "days", suffix, edges)
     expected = gx.Context(frame, "fate", weights="n")
@@ -56,7 +41,7 @@ def test_any_split_gives_the_same_summaries(tmp_path_factory, small_pieces, suff
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
-def test_every_function_takes_a_scan(tmp_path, small_pieces, suffix):
+def test_every_function_takes_a_scan(tmp_path, small_batches, suffix):
     folder = in_files(mixed_frame(), tmp_path / "days", suffix, [250])
 
     def results(context):
@@ -86,7 +71,7 @@ def test_every_function_takes_a_scan(tmp_path, small_pieces, suffix):
 
 
 @pytest.mark.parametrize("order", "CF")
-def test_npy(tmp_path, small_pieces, order):
+def test_npy(tmp_path, small_batches, order):
     matrix = np.random.default_rng(0).integers(0, 3, (400, 4))
     np.save(tmp_path / "1.npy", np.array(matrix[:200], np.uint8, order=order))
     np.save(tmp_path / "2.npy", np.array(matrix[200:], order=order))
@@ -94,7 +79,7 @@ def test_npy(tmp_path, small_pieces, order):
     assert_same_summaries(gx.scan(tmp_path, "w", **options), gx.Context(matrix, "w", **options))
 
 
-def test_a_messy_file(tmp_path, small_pieces):
+def test_a_messy_file(tmp_path, small_batches):
     rows = [f"r{i};{i % 3},5;{'x' * (i % 2)};{1 if i < 399 else 'word'};" for i in range(400)]
     (path := tmp_path / "t.csv").write_text(
         "\n".join(["Title", ";a;d;late;", *rows[:300], " ; ", *rows[300:]])
@@ -161,7 +146,7 @@ def little_memory(monkeypatch, block_rows):
     monkeypatch.setattr(sampling, "SAMPLED_ROWS", 2000)
 
 
-def test_classes_that_do_not_fit(tmp_path, little_memory, small_pieces):
+def test_classes_that_do_not_fit(tmp_path, little_memory, small_batches):
     generator = np.random.default_rng(0)
     frame = pd.DataFrame(
         {
@@ -289,7 +274,7 @@ def test_a_file_s_own_column_wins_over_its_folder(tmp_path, opened):
 
 
 @pytest.mark.parametrize("repeats", [False, True])
-def test_row_names_are_found_as_reading_finds_them(tmp_path, small_pieces, repeats):
+def test_row_names_are_found_as_reading_finds_them(tmp_path, small_batches, repeats):
     frame = pd.DataFrame({"x": np.arange(900) % 3}, np.arange(900) % (600 if repeats else 900))
     frame.to_csv(path := tmp_path / "t.csv")
     assert gx.scan(path).attributes == gx.read(path).attributes == ("a0", "x")[not repeats :]

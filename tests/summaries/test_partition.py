@@ -260,9 +260,9 @@ def test_a_large_table_equals_sorting(backend, spread):
         assert (gx.runtime.backend.to_host(classes.counts) == expected).all()
 
 
-def test_duckdb_agrees_on_a_real_table(shared):
+def test_duckdb_agrees_on_a_real_table(public):
     duckdb = pytest.importorskip("duckdb")
-    path, names = shared("tables/titanic-passengers.csv"), ["Pclass", "Sex", "Age", "Embarked"]
+    path, names = public("tables/titanic-passengers.csv"), ["Pclass", "Sex", "Age", "Embarked"]
     query = f"""select min(n), count(*), sum(Survived) from
         (select row_number() over () - 1 as n, * from read_csv(?))
         group by {",".join(names)} order by 1"""
@@ -284,8 +284,8 @@ def test_duckdb_agrees_on_a_real_table(shared):
         ("Titanic-freq.csv", "Survived", {"weights": "Freq"}, 14),
     ],
 )
-def test_known_numbers_of_classes(shared, name, decision, options, classes):
-    assert len(gx.partition(gx.read(shared(f"tables/{name}"), decision, **options))) == classes
+def test_known_numbers_of_classes(public, name, decision, options, classes):
+    assert len(gx.partition(gx.read(public(f"tables/{name}"), decision, **options))) == classes
 
 
 def test_many_levels_merge_as_few_do(monkeypatch, block_rows):

@@ -9,7 +9,7 @@ from gpuctx.kernels.cpu.packing import pack
 from gpuctx.kernels.cpu.products import bit_gram, gram
 from gpuctx.kernels.cpu.ranging import ranges
 from gpuctx.kernels.cpu.repacking import repack
-from gpuctx.kernels.cpu.text import encode_text, split_lines
+from gpuctx.kernels.cpu.text import encode_lines, encode_text
 from gpuctx.kernels.interface import Kernels
 from gpuctx.runtime.threads import cpu_threads
 
@@ -17,7 +17,7 @@ KERNELS = Kernels(
     "cpu", ranges, factorize, pack, repack, group, mixed, tally, sum_rows, gram, bit_gram,
     entropies, tally_fields, bitsets, cover,
     pack_and_group=pack_and_group,
-    split_lines=split_lines,
+    encode_lines=encode_lines,
     encode_text=encode_text,
     threads=cpu_threads(),
     block_rows=2**23,

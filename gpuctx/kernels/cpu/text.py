@@ -1,6 +1,9 @@
 """Finding the cells in lines of text, and numbering the distinct ones."""
 
+from typing import TypeAlias
+
 import numpy as np
+import pyarrow as pa
 
 from gpuctx.kernels.cpu.compiler import (
     bytes_equal,
@@ -17,27 +20,47 @@ SMALL_TABLE = 2**11  # slots, which stay in the nearest cache
 MIXER = 0x9E3779B97F4A7C15
 
 
-def split_lines(data: Array, separator: int, width: int) -> Array | None:
-    """Return −1, and then the position of the byte that ends each cell.
+Encoded: TypeAlias = tuple[Array, Array, Array]
+"""Each cell's number, and the offsets and bytes of the cells that were numbered."""
 
-    Return None unless each line is `width` cells, and quotes only ever enclose a whole cell.
+
+def encode_text(data: Array, starts: Array, stops: Array) -> Encoded:
+    codes, padded = _scratch(len(starts)), data if data.size >= 8 else np.pad(data, (0, 8))
+    offsets, text = _encode(read_only(padded), read_only(starts), read_only(stops), 0, True, codes)
+    return codes, offsets, text
+
+
+def encode_lines(
+    data: Array, separator: int, width: int, columns: Array, repeat: Array
+) -> list[Encoded] | None:
+    """Encode some columns of CSV. In those that do not `repeat`, each cell is numbered as new.
+
+    Return None for under 64 bytes, or unless each line is `width` cells and quotes only ever
+    enclose a whole cell.
     """
-    ends, last_bytes = np.empty(data.size + 65, np.int32), np.zeros(64, np.uint8)
-    last_bytes[: data.size % 64] = data[data.size - data.size % 64 :]
-    count = _split_lines(read_only(data), read_only(last_bytes), separator, width, ends)
-    return ends[:count] if count else None
+    data, ends = read_only(data), _scratch(data.size + 65)
+    if data.size < 64 or not (count := _split_lines(data, separator, width, ends)):
+        return None
+    codes = _scratch((count - 1) // width * len(columns)).reshape(len(columns), -1)
+    found = _encode_columns(data, ends[:count], width, columns, repeat, codes)
+    return [(own, *cells) for own, cells in zip(codes, found, strict=True)]
 
 
 @kernel
-def _split_lines(data: Array, last_bytes: Array, separator: int, width: int, ends: Array) -> int:
-    """Each word has a bit for each of 64 bytes. One named `last` is from the 64 before."""
+def _split_lines(data: Array, separator: int, width: int, ends: Array) -> int:
+    """Fill `ends` with −1 and then the byte after each cell, and return how many, or else 0.
+
+    Each word has a bit for each of 64 bytes. One named `last` is from the 64 before.
+    """
     one, top = np.uint64(1), np.uint64(63)
     ends[0], count, lines, last_edge = -1, 1, 0, one
     wrong = last_inside = last_closing = last_return = np.uint64(0)
     for start in range(0, data.size, 64):
-        some, at = (data, start) if start + 64 <= data.size else (last_bytes, 0)
-        feeds, returns = bytes_equal(some, at, FEED), bytes_equal(some, at, RETURN)
-        marks, quotes = bytes_equal(some, at, separator) | feeds, bytes_equal(some, at, QUOTE)
+        at = min(start, data.size - 64)  # the last 64 overlap those before
+        seen = np.uint64(start - at)
+        feeds, returns = bytes_equal(data, at, FEED) >> seen, bytes_equal(data, at, RETURN) >> seen
+        quotes = bytes_equal(data, at, QUOTE) >> seen
+        marks = bytes_equal(data, at, separator) >> seen | feeds
         inside = quotes ^ last_inside  # from an opening quote up to its closing one
         for shift in 1, 2, 4, 8, 16, 32:
             inside ^= inside << np.uint64(shift)
@@ -62,99 +85,115 @@ def _split_lines(data: Array, last_bytes: Array, separator: int, width: int, end
     return count
 
 
-def encode_text(
-    data: Array, starts: Array, stops: Array, in_csv: bool = False, repeats: bool = True
-) -> tuple[Array, Array, Array]:
-    """Return each cell's number, and the offsets and bytes of the cells that were numbered.
-
-    A cell `in_csv` starts after the byte given, and loses its quotes and any final return. Unless
-    it `repeats`, each cell is numbered as a new one.
-    """
-    codes, firsts = np.empty(len(starts), np.int32), np.arange(len(starts), dtype=np.int32)
-    cells = read_only(data), starts, stops, in_csv
-    count = -1 if repeats else len(starts)
-    for slots in SMALL_TABLE, 4 << len(starts).bit_length():
-        if count < 0:
-            count = _number_cells(*cells, np.zeros(slots, np.int32), codes, firsts)
-    offsets, text = _gather_cells(*cells, firsts[:count])
-    return codes, offsets, text
+@kernel
+def _encode_columns(
+    data: Array, ends: Array, width: int, columns: Array, repeat: Array, codes: Array
+) -> list[tuple[Array, Array]]:
+    """One call does them all, since threads queue for the GIL after each."""
+    return [
+        _encode(data, ends[at:-1:width], ends[at + 1 :: width], 1, repeat[k], codes[k])
+        for k, at in enumerate(columns)
+    ]
 
 
-@inlined
-def _span(data: Array, start: int, stop: int, in_csv: bool) -> tuple[int, int]:
-    if in_csv:
-        start += 1
-        stop -= data[np.uint64(stop - 1)] == RETURN if stop > start else False
-        if data[np.uint64(start)] == QUOTE:
-            return start + 1, stop - 1
-    return start, stop
+@kernel
+def _encode(
+    data: Array, starts: Array, stops: Array, gap: int, repeats: bool, codes: Array
+) -> tuple[Array, Array]:
+    """With a `gap` of 1, a cell starts after the byte given, and is written as in CSV."""
+    if not repeats:
+        return _gather_cells(data, starts, stops, gap, np.arange(starts.size))
+    count, slots = -1, SMALL_TABLE
+    while count < 0:
+        firsts = np.empty(slots // 4, np.int64)
+        count, slots = _number_cells(data, starts, stops, gap, firsts, codes), 16 * slots
+    return _gather_cells(data, starts, stops, gap, firsts[:count])
+
+
+def _scratch(size: int) -> Array:
+    """Arrow's pool keeps memory for next time, where NumPy would have the system clear new pages."""
+    return np.frombuffer(pa.allocate_buffer(4 * size), np.int32)
 
 
 @inlined
 def _word(data: Array, start: int, stop: int) -> Array:
-    """Return up to eight bytes."""
-    if start + 8 <= data.size:
-        half = np.uint64(4 * min(stop - start, 8))  # a shift by 64 is undefined
-        return eight_bytes(data, start) & ~(~np.uint64(0) << half << half)
-    word = np.uint64(0)
-    for at in range(stop - start):
-        word |= np.uint64(data[start + at]) << np.uint64(8 * at)
-    return word
+    """Return up to eight bytes, with no branch. Shifts go in halves, since one by 64 is undefined."""
+    at = min(start, data.size - 8)
+    skipped, kept = np.uint64(4 * (start - at)), np.uint64(4 * min(stop - start, 8))
+    return eight_bytes(data, at) >> skipped >> skipped & ~(~np.uint64(0) << kept << kept)
 
 
 @kernel
 def _number_cells(
-    data: Array, starts: Array, stops: Array, in_csv: bool, table: Array, codes: Array,
-    firsts: Array,
-) -> int:  # fmt: skip
-    """Return how many cells are distinct, or −1 if they fill over a quarter of the table."""
-    count, keys = 0, np.empty(table.size // 4, np.uint64)
-    mask, shift = np.uint64(table.size - 1), np.uint64(64 - popcount(np.uint64(table.size - 1)))
-    for i in range(starts.size):
-        start, stop = _span(data, np.int64(starts[i]), np.int64(stops[i]), in_csv)
+    data: Array, starts: Array, stops: Array, gap: int, firsts: Array, codes: Array
+) -> int:
+    """Return how many cells are distinct, or −1 if `firsts` has no room for them.
+
+    A short cell's key is its bytes and then a 1. A longer one's is a hash, with the top bit set.
+    """
+    keys, numbers = np.zeros(4 * firsts.size, np.uint64), np.empty(4 * firsts.size, np.int32)
+    one, mixer, mask = np.uint64(1), np.uint64(MIXER), np.uint64(keys.size - 1)
+    shift, size = np.uint64(64 - popcount(mask)), np.uint64(starts.size)
+    count, i = 0, np.uint64(0)
+    while True:
+        while i < size:  # nearly all the time goes here, on short cells that are known
+            start = starts[i] + gap
+            if stops[i] - start >= 8 or start + 8 > data.size:
+                break
+            end = one << np.uint64(8 * (stops[i] - start))
+            short = eight_bytes(data, start) & (end - one) | end
+            if keys[short * mixer >> shift] != short:
+                break
+            codes[i] = numbers[short * mixer >> shift]
+            i += one
+        if i == size:
+            return count
+        start, stop = starts[i] + gap, np.int64(stops[i])
         key, length = _word(data, start, stop), stop - start
-        if length < 8:  # then the key is the cell itself, and otherwise only its hash
-            key |= np.uint64(length << 56)
+        if length < 8:
+            key |= one << np.uint64(8 * length)
         else:
             for at in range(start + 8, stop, 8):
-                key *= np.uint64(MIXER)
-                key ^= (key >> np.uint64(32)) ^ _word(data, at, stop)
-            key = (key * np.uint64(MIXER)) >> np.uint64(1) | np.uint64(1 << 63)
-        slot = (key * np.uint64(MIXER)) >> shift
-        while table[slot]:
-            code = np.uint64(table[slot] - 1)
-            if keys[code] == key:
-                if length < 8:
-                    break
-                row = firsts[code]
-                other, end = _span(data, np.int64(starts[row]), np.int64(stops[row]), in_csv)
-                is_equal = end - other == length
+                key = (key * mixer) ^ (key * mixer >> np.uint64(32)) ^ _word(data, at, stop)
+            key = key * mixer >> one | one << np.uint64(63)
+        slot = np.uint64(key * mixer >> shift)
+        while keys[slot]:
+            is_equal = keys[slot] == key
+            if is_equal and length >= 8:
+                row = np.uint64(firsts[np.uint64(numbers[slot])])
+                other, other_stop = starts[row] + gap, np.int64(stops[row])
+                is_equal = other_stop - other == length
                 for at in range(0, length if is_equal else 0, 8):
-                    is_equal &= _word(data, start + at, stop) == _word(data, other + at, end)
-                if is_equal:
-                    break
-            slot = (slot + np.uint64(1)) & mask
+                    is_equal &= _word(data, start + at, stop) == _word(data, other + at, other_stop)
+            if is_equal:
+                break
+            slot = (slot + one) & mask
         else:
-            if count == keys.size:
+            if count == firsts.size:
                 return -1
-            keys[count], firsts[count], table[slot] = key, i, count + 1
+            keys[slot], numbers[slot], firsts[count] = key, count, i
             count += 1
-        codes[i] = table[slot] - 1
-    return count
+        codes[i] = numbers[slot]
+        i += one
 
 
 @kernel
 def _gather_cells(
-    data: Array, starts: Array, stops: Array, in_csv: bool, rows: Array
+    data: Array, starts: Array, stops: Array, gap: int, rows: Array
 ) -> tuple[Array, Array]:
     offsets, size = np.zeros(rows.size + 1, np.int64), 0
     for row in rows:
         size += stops[row] - starts[row]
     text, end = np.empty(size, np.uint8), 0
     for k, row in enumerate(rows):
-        start, stop = _span(data, np.int64(starts[row]), np.int64(stops[row]), in_csv)
-        while start < stop:
-            text[np.uint64(end)] = byte = data[np.uint64(start)]
-            start, end = start + 1 + (in_csv and byte == QUOTE), end + 1  # a quote is written twice
-        offsets[k + 1] = end
+        start, stop = starts[row] + gap, np.int64(stops[row])
+        stop -= gap and stop > start and data[np.uint64(stop - 1)] == RETURN
+        if gap and data[np.uint64(start)] == QUOTE:
+            start, stop = start + 1, stop - 1
+            while start < stop:
+                text[np.uint64(end)] = byte = data[np.uint64(start)]
+                start, end = start + 1 + (byte == QUOTE), end + 1  # a quote is written twice
+        for at in range(stop - start):
+            text[np.uint64(end + at)] = data[np.uint64(start + at)]
+        offsets[k + 1] = end = end + max(stop - start, 0)
     return offsets, text

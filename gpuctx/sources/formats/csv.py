@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from gpuctx.encoding.dictionaries import text_array
+from gpuctx.encoding.dictionaries import encoded_array, text_array
 from gpuctx.kernels import choose
 from gpuctx.results.text import plural
 from gpuctx.results.writers import GUARDED
@@ -67,7 +67,8 @@ def open_csv(file: Input, options: Options, is_sheet: bool = False) -> "CsvPart"
     schema = pa.schema(map(storage_only, map(pa.field, headings, kinds)))
     line = b"" if options.header is False else bytes(bytearray().join(head)[start:end])
     return CsvPart(
-        file, schema, lines, dialect, replace(header, body=[]), line, start + len(line), options,
+        file, schema, lines, dialect, replace(header, body=[]), line, start + len(line),
+        options.decimal or ("," if dialect.separator == ";" else "."), options.keep_totals,
         likely_length=file.likely_bytes * len(rows) // sum(map(len, head)), notes=header.notes,
         unheaded_from=starts[top + 1] + 1 if header.lacks_first_heading else None,
     )  # fmt: skip
@@ -89,7 +90,8 @@ class CsvPart(TablePart):
     header: Header
     header_line: bytes
     start: int  # the first byte below the header
-    options: Options
+    decimal: str
+    keeps_totals: bool
     footer_lines: int | None = None  # known once the end has been read
 
     def _read(self, positions: Sequence[int], size: float) -> Iterator[pa.Table]:
@@ -149,23 +151,18 @@ class CsvPart(TablePart):
 
     def _split(self, block: bytearray, positions: Sequence[int]) -> pa.Table | None:
         """Do as `_parsed` does, but several times faster, where a block is long enough to gain."""
-        width, kernels = len(self.own), choose(HOST, self.likely_length, len(positions))
-        if not (kernels.split_lines and kernels.encode_text and self.dialect.is_standard):
+        encode = choose(HOST, self.likely_length, len(positions)).encode_lines
+        if not (encode and self.dialect.is_standard):
             return None
-        data = np.frombuffer(block, np.uint8)
-        if (ends := kernels.split_lines(data, ord(self.dialect.separator), width)) is None:
+        repeat = np.array([self.own.field(at).type == REPEATING_TEXT for at in positions])
+        data, separator = np.frombuffer(block, np.uint8), ord(self.dialect.separator)
+        if (found := encode(data, separator, len(self.own), np.array(positions), repeat)) is None:
             return None
-        columns = []
-        for at in positions:
-            repeats = self.own.field(at).type == REPEATING_TEXT
-            codes, *text = kernels.encode_text(
-                data, ends[at:-1:width], ends[at + 1 :: width], True, repeats
-            )
-            cells = text_array(*text)
-            columns.append(
-                pa.DictionaryArray.from_arrays(codes, cells, safe=False) if repeats else cells
-            )
-        return pa.table(columns, list(map(str, positions)))
+        columns = [
+            encoded_array(codes, text_array(*text)) if repeats else text_array(*text)
+            for repeats, (codes, *text) in zip(repeat, found, strict=True)
+        ]
+        return pa.Table.from_arrays(columns, list(map(str, positions)))
 
     def _parsed(
         self, block: bytearray, positions: Sequence[int], is_checked: bool = False
@@ -187,12 +184,16 @@ class CsvPart(TablePart):
 
     def _finished(self, table: pa.Table, block: bytearray, positions: Sequence[int]) -> pa.Table:
         """Keep the rows of data, whose other columns are looked at only if these leave a doubt."""
-        table, everywhere = with_valid_text(table), range(len(self.own))
+        table, everywhere = (
+            table if block.isascii() else with_valid_text(table),
+            range(len(self.own)),
+        )
         unwanted = [] if self.header.keeps_blank_rows else [[""] * len(self.own)]
         unwanted += [self.header.headings] if self.header.may_repeat else []
         whole, kept = table if list(positions) == list(everywhere) else None, None
         for cells in unwanted:
-            if _rows_like(table, [cells[at] for at in positions]) is None:
+            own = [cells[at] for at in positions]
+            if any(map(_lacks, table.columns, own)) or _rows_like(table, own) is None:
                 continue
             whole = whole or self._parsed(block, everywhere, is_checked=True)
             if (found := _rows_like(whole, cells)) is not None:
@@ -220,10 +221,9 @@ class CsvPart(TablePart):
             )
         if self.header.keeps_blank_rows and not below:
             return 0
-        if end and len(last := rows[end - 1]) == len(self.own) and not self.options.keep_totals:
-            decimal = self.options.decimal or ("," if self.dialect.separator == ";" else ".")
-            if may_be_sums(last, rows[: end - 1], decimal) and self._are_sums(
-                last, len(lines) - starts[end - 1], decimal
+        if end and len(last := rows[end - 1]) == len(self.own) and not self.keeps_totals:
+            if may_be_sums(last, rows[: end - 1], self.decimal) and self._are_sums(
+                last, len(lines) - starts[end - 1]
             ):
                 notes.append(
                     f"Left out the last row, whose numbers are the sums of those above; {KEEP_TOTALS}."
@@ -236,11 +236,11 @@ class CsvPart(TablePart):
         self.notes += tuple(notes)
         return len(lines) - starts[end]
 
-    def _are_sums(self, last: Sequence[str], footer_lines: int, decimal: str) -> bool:
-        numeric = [at for at, cell in enumerate(last) if number_in(cell, decimal) is not None]
+    def _are_sums(self, last: Sequence[str], footer_lines: int) -> bool:
+        numeric = [at for at, cell in enumerate(last) if number_in(cell, self.decimal) is not None]
         above = self._tables(numeric, 1, footer_lines)
         return len(numeric) >= FEWEST_SUMS and are_sums(
-            [last[at] for at in numeric], above, decimal
+            [last[at] for at in numeric], above, self.decimal
         )
 
 
@@ -256,6 +256,16 @@ def _rows_like(table: pa.Table, cells: Sequence[str]) -> pa.ChunkedArray | None:
         if not same.true_count or not pc.any(found).as_py():
             return None
     return found
+
+
+def _lacks(column: pa.ChunkedArray, cell: str) -> bool:
+    """Whether a glance at a short dictionary shows that. It spares waiting for the GIL."""
+    is_short = column.type == REPEATING_TEXT and all(
+        len(c.dictionary) <= 256 for c in column.chunks
+    )
+    return is_short and all(
+        own.strip() != cell for c in column.chunks for own in c.dictionary.to_pylist()
+    )
 
 
 def _unguarded(column: pa.ChunkedArray) -> pa.ChunkedArray:

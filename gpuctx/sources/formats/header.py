@@ -120,7 +120,7 @@ def _is_value(cell: str) -> bool:
 
 def _comments(rows: Sequence[Sequence[str]], has_header: bool) -> int:
     """Return how many first rows are comments. A header or a row of data may start with # too."""
-    width = statistics.mode(map(len, rows[-SAMPLE_ROWS // 2 :]))
+    width = statistics.mode(map(len, [row for row in rows if not row[0].startswith("#")] or rows))
     for at, (row, below) in enumerate(itertools.pairwise(rows)):
         is_full = len(row) >= width - 1 and 2 * sum(map(bool, row)) > width
         is_heading = has_header and any(map(_is_value, below)) and not below[0].startswith("# ")

@@ -57,6 +57,7 @@ class Options:
     keep_totals: bool = False
     conventions: Conventions = field(default_factory=Conventions)
     decisions: Sequence[str] = ()  # headings that the table must have
+    client: Any = None  # of a Dask cluster, whose workers are to read the rows
 
     def __post_init__(self) -> None:
         lines = np.atleast_1d(() if self.skip is None else self.skip)

@@ -11,7 +11,7 @@ from gpuctx.limits import LONGEST_ROW
 from gpuctx.sources.formats.inputs import Input, Options
 
 FIRST_BLOCK_BYTES = 2**16  # each is larger than the one before, so a small file costs little
-BLOCK_BYTES = 2**23
+BLOCK_BYTES = 2**22
 WORD = re.compile(rb'"(?:[^"]|"")*"\S*|\S+')
 
 
@@ -104,8 +104,9 @@ def _check_lengths(block: bytearray) -> None:
 
 
 def start_of_last(count: int, block: bytearray) -> int:
-    """Return where a block's last few lines start."""
-    start = len(block)
-    for _ in range(count):
-        start = _after_last_line(block, 0, start - 1) if start else 0
+    """Return where a block's last few lines start, and perhaps some more with them."""
+    start, size = len(block), 128 * count
+    while start and max(block.count(b"\n", start), block.count(b"\r", start)) < count:
+        start = _after_last_line(block, 0, len(block) - size) if size < len(block) else 0
+        size *= 4
     return start

@@ -1,13 +1,14 @@
 """Parquet files."""
 
-import math
-from collections.abc import Iterator, Sequence
+import contextlib
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
+from gpuctx.runtime.threads import cpu_threads, ordered_map
 from gpuctx.sources.batches import without_index
 from gpuctx.sources.formats.inputs import Input, Options, check_columns
 from gpuctx.sources.formats.tables import PART_ROWS, TablePart, rows_in_a_batch
@@ -15,6 +16,7 @@ from gpuctx.sources.parts import Part
 from gpuctx.values.cells import storage_only
 
 SAMPLED_GROUPS = 4
+MOST_THREADS = 4  # each has two batches in hand
 
 
 def open_parquet(file: Input, options: Options) -> "ParquetPart":
@@ -38,51 +40,66 @@ def open_parquet(file: Input, options: Options) -> "ParquetPart":
     fields = map(schema.field, without_index(schema))
     own = pa.schema(storage_only(own) if own.name in text else own for own in fields)
     sizes = {at: group.num_rows for at, group in enumerate(groups)}
-    return ParquetPart(file, own, text, sizes, length=sum(sizes.values()))
+    return ParquetPart(file, own, metadata, text, sizes, length=sum(sizes.values()))
 
 
 @dataclass
 class ParquetPart(TablePart):
+    metadata: Any
     encoded: set[str]
     row_groups: dict[int, int]  # the number of rows in each
 
     def split(self) -> Sequence[Part]:
-        sizes = np.array(list(self.row_groups.values()), int)
-        edges = np.flatnonzero(np.diff((np.cumsum(sizes) - sizes) // PART_ROWS)) + 1
-        runs = [
-            {at: self.row_groups[at] for at in run.tolist()}
-            for run in np.split(np.arange(len(sizes)), edges)
-        ]
-        is_known = self.length is not None
-        return [
-            replace(self, row_groups=run, length=sum(run.values()) if is_known else None)
-            for run in runs
-        ]
+        lengths = ((run, sum(run.values())) for run in self._runs(PART_ROWS))
+        return [replace(self, row_groups=run, length=self.length and rows) for run, rows in lengths]
+
+    def _runs(self, rows: int) -> list[dict[int, int]]:
+        """Return neighbouring row groups, about so many rows at a time."""
+        starts = itertools.accumulate(self.row_groups.values(), initial=0)
+        runs = itertools.groupby(
+            zip(self.row_groups.items(), starts, strict=False), lambda g: g[1] // rows
+        )
+        return [dict(group for group, _ in run) for _, run in runs]
 
     def _read(self, positions: Sequence[int], size: float) -> Iterator[pa.Table]:
-        import pyarrow.parquet as pq
-
+        """Runs of row groups are read in parallel, unless a group is too large for one batch."""
         fields = list(map(self.own.field, positions))
         rows = rows_in_a_batch(size, sum(_cell_bytes(own.type) for own in fields))
+        headings = list(dict.fromkeys(own.name for own in fields))
+        runs, threads = self._runs(rows), min(cpu_threads(), MOST_THREADS)
+
+        def read(run: Iterable[int]) -> pa.Table:
+            with self._opened() as parquet:
+                return parquet.read_row_groups(list(run), headings, use_threads=len(runs) < threads)
+
+        def in_batches() -> Iterator[pa.Table]:
+            with self._opened() as parquet:
+                yield from map(
+                    pa.table, parquet.iter_batches(rows, list(self.row_groups), headings)
+                )
+
+        is_large = max(self.row_groups.values(), default=0) > 2 * rows
         # Arrow finds columns by heading, and gives all that share one.
         repeats = [
-            self.own.get_all_field_indices(own.name).index(at)
-            for at, own in zip(positions, fields, strict=True)
+            self.own.get_all_field_indices(self.own.field(at).name).index(at) for at in positions
         ]
-        headings, groups = list(dict.fromkeys(own.name for own in fields)), list(self.row_groups)
+        for table in (
+            in_batches()
+            if is_large
+            else ordered_map(read, runs, threads if len(runs) >= threads else 1)
+        ):
+            found = [table.schema.get_all_field_indices(own.name) for own in fields]
+            yield table.select([alike[k] for alike, k in zip(found, repeats, strict=True)])
+
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[Any]:
+        import pyarrow.parquet as pq
+
         with self.file.seekable() as stream:
-            parquet = pq.ParquetFile(
-                stream, read_dictionary=self.encoded, page_checksum_verification=True,
-                buffer_size=2**20, pre_buffer=False,
+            yield pq.ParquetFile(
+                stream, metadata=self.metadata, read_dictionary=self.encoded,
+                page_checksum_verification=True, buffer_size=2**20, pre_buffer=False,
             )  # fmt: skip
-            tables: Any = (
-                pa.table(batch) for batch in parquet.iter_batches(rows, groups, headings)
-            )
-            if size == math.inf:
-                tables = [parquet.read_row_groups(groups, headings)]
-            for table in tables:
-                found = [table.schema.get_all_field_indices(own.name) for own in fields]
-                yield table.select([alike[k] for alike, k in zip(found, repeats, strict=True)])
 
 
 def _cell_bytes(kind: pa.DataType) -> int:

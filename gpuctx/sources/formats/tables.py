@@ -63,8 +63,7 @@ class TablePart(Part):
             for name in set(names) - set(found):
                 cell = pa.array([self.file.keys.get(name, "")], pa.large_string())
                 found[name] = pa.DictionaryArray.from_arrays(np.zeros(len(table), np.int32), cell)
-            columns = [found[own.name].cast(own.type) for own in schema]
-            table = pa.Table.from_arrays(columns, schema=schema)
+            table = pa.Table.from_arrays([found[name] for name in names], schema=schema)  # casts
             for name, cells in self.margins.items():
                 table = filtered(table, pc.invert(rows_among(table[name], cells)))
             return table
@@ -75,7 +74,7 @@ class TablePart(Part):
     def kept(self) -> "TablePart":
         """Return a part that has read all its rows, once and for all."""
         names = list(self.fields)
-        tables = [self.common.empty_table().select(names), *self.tables(names, math.inf)]
+        tables = list(self.tables(names, math.inf)) or [self.common.empty_table().select(names)]
         known = {own.name: getattr(self, own.name) for own in dataclasses.fields(TablePart)}
         known |= {"file": replace(self.file, stamp=None), "own": pa.schema(self.fields.values())}
         return KeptTable(table=pa.concat_tables(tables), **known)
@@ -120,10 +119,24 @@ def _gathered(tables: Iterable[pa.Table], size: float) -> Iterator[pa.Table]:
         held.append(table)
         held_bytes, rows = held_bytes + table.get_total_buffer_size(), rows + len(table)
         if 2 * held_bytes >= size or 2 * rows >= MOST_BATCH_ROWS:
-            yield pa.concat_tables(held)
+            yield _joined(held)
             held, held_bytes, rows = [], 0, 0
     if held:
-        yield pa.concat_tables(held)
+        yield _joined(held)
+
+
+def _joined(tables: Sequence[pa.Table]) -> pa.Table:
+    """Give each column of repeating text one dictionary, so that all that follows is done once."""
+    table = pa.concat_tables(tables)
+    columns = [
+        cells.combine_chunks() if cells.num_chunks > 1 and _repeats(own) else cells
+        for own, cells in zip(table.schema, table.columns, strict=True)
+    ]
+    return pa.Table.from_arrays(columns, schema=table.schema)
+
+
+def _repeats(column: pa.Field) -> bool:
+    return getattr(column.type, "index_type", None) == pa.int32() and not is_categorical(column)
 
 
 def check_same_columns(parts: Sequence[Any], names: Sequence[Iterable[str]]) -> None:
