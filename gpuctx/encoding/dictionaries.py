@@ -1,6 +1,6 @@
 """Dictionary encoding, several times faster than Arrow's for text and close numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from gpuctx.encoding.buffers import filled, presence, stored, with_nulls
 from gpuctx.encoding.levels import LONGEST_RUN
 from gpuctx.kernels import choose
 from gpuctx.runtime.backend import HOST
-from gpuctx.values.cells import is_text
+from gpuctx.values.cells import REPEATING_TEXT, is_text
 
 LONGEST_IN_A_VIEW = 12
 FEWEST_CHUNK_ROWS = 2**12
@@ -23,7 +23,7 @@ def dictionary_encoded(values: pa.ChunkedArray) -> pa.ChunkedArray:
     kind, chunks = values.type, [chunk for chunk in values.chunks if len(chunk)]
     if len(values) > len(chunks) * FEWEST_CHUNK_ROWS and values.null_count < len(values):
         if is_text(kind) and (encode := choose(HOST, len(values), 0).encode_text):
-            return pa.chunked_array([_encoded_text(chunk, encode) for chunk in chunks])
+            return with_one_index([_encoded_text(chunk, encode) for chunk in chunks])
         if (pa.types.is_integer(kind) or kind in (pa.bool_(), pa.date32())) and (
             run := _run(values)
         ):
@@ -31,6 +31,13 @@ def dictionary_encoded(values: pa.ChunkedArray) -> pa.ChunkedArray:
                 [encoded_array(*run, presence(values) if values.null_count else None)]
             )
     return without_views(values.dictionary_encode())
+
+
+def with_one_index(chunks: Sequence[pa.Array]) -> pa.ChunkedArray:
+    """Return encoded text as a column, with indices of a byte only if all its chunks have those."""
+    if len({chunk.type for chunk in chunks}) == 1:
+        return pa.chunked_array(chunks)
+    return pa.chunked_array([chunk.cast(REPEATING_TEXT) for chunk in chunks], REPEATING_TEXT)
 
 
 def text_array(offsets: np.ndarray, data: np.ndarray) -> pa.Array:
@@ -72,17 +79,14 @@ def _encoded_text(chunk: pa.Array, encode: Callable[..., Any]) -> pa.Array:
         return chunk.cast(pa.large_string()).dictionary_encode()
     if chunk.type == pa.string_view():  # four bytes of length, and then the text if it is short
         data = np.frombuffer(chunk.buffers()[1], np.uint8, 16 * length, 16 * chunk.offset)
-        starts = np.arange(4, 16 * length, 16)
-        stops = starts + (lengths := data.view(np.uint32)[::4])
-        if lengths.max() > LONGEST_IN_A_VIEW:
+        starts, lengths = np.arange(4, 16 * length, 16, np.int32), data.view(np.int32)[::4].copy()
+        stops = starts + lengths
+        if lengths.max() > LONGEST_IN_A_VIEW or length >= 2**27:
             return _encoded_text(chunk.cast(pa.large_string()), encode)
     else:
         kind = np.dtype(np.int32 if chunk.type == pa.string() else np.int64)
         offsets = np.frombuffer(chunk.buffers()[1], kind, length + 1, kind.itemsize * chunk.offset)
-        data, offsets = (
-            np.frombuffer(chunk.buffers()[2] or b"", np.uint8),
-            offsets.astype(int, copy=False),
-        )
+        data = np.frombuffer(chunk.buffers()[2] or b"", np.uint8)
         starts, stops = offsets[:-1], offsets[1:]
     if chunk.null_count:  # what lies under a null may be anything
         present = presence(pa.chunked_array([chunk]))

@@ -100,7 +100,7 @@ HOST = Place(np, "cpu")
 
 
 def is_array(value: object) -> bool:
-    return hasattr(value, "__array_namespace__") or array_api_compat.is_cupy_array(value)
+    return hasattr(type(value), "__array_namespace__") or array_api_compat.is_cupy_array(value)
 
 
 def adopted(value: Any) -> Any:

@@ -32,7 +32,7 @@ from gpuctx.sources.formats.matrices import MatrixPart, matrix_source
 from gpuctx.sources.formats.npy import open_npy
 from gpuctx.sources.formats.parquet import open_parquet
 from gpuctx.sources.formats.sheets import open_sheet
-from gpuctx.sources.formats.tables import TablePart, check_same_columns, common_schema
+from gpuctx.sources.formats.tables import TablePart, check_same_columns, common_schema, end_to_end
 from gpuctx.sources.margins import margins_of
 from gpuctx.sources.paths import expanded
 from gpuctx.sources.source import FIRST_ROWS_BYTES, Source
@@ -175,7 +175,7 @@ def file_source(
         dict.fromkeys([*used, *filter(None, [own_weights, None if is_ignored else row_names])])
     )
     tables = [table for part in parts for table in part.tables(used, math.inf)]
-    batch = batch_of(pa.concat_tables(tables) if tables else common.empty_table())
+    batch = batch_of(end_to_end(tables) if tables else common.empty_table())
     cells = dict(zip(batch.names, batch.separate, strict=True))
     schema = Batch(schema.names, batch.length, None, list(map(cells.get, stored)))
     notes = [*(note for part in parts for note in part.notes), *notes]
@@ -211,11 +211,11 @@ def _names_rows(parts: Sequence[TablePart], name: str) -> bool:
     for part in parts:
         if part.fields[name].name not in ROW_NAME_HEADINGS:
             return False
-        head: list[pa.Array] = []
+        head: list[pa.Table] = []
         for table in part.tables([name], FIRST_ROWS_BYTES):
-            if sum(map(len, head := head + table[name].chunks)) >= CHECKED_NAMES:
+            if sum(map(len, head := [*head, table])) >= CHECKED_NAMES:
                 break
-        if are_row_names(pa.chunked_array(head, part.common.field(name).type)):
+        if not head or are_row_names(end_to_end(head)[name]):
             continue
         if part.unheaded_from:
             raise InputError(

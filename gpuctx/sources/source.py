@@ -126,7 +126,7 @@ class Source:
             clues = self._first_clues(groups)
             groups, parsed = examined(groups, clues, is_whole=True)
             self._decide(clues)
-            self.schema.put(converted(groups, self.readings, self.rules, parsed))
+            self.schema.put(converted(groups, self.readings, self.rules, parsed, is_whole=True))
             self.typed.update(fresh)
         return with_labels(self.schema.take(names), self.rules.nominal)
 

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuctx.encoding.columns import ArrayColumns, ArrowColumn, Columns, runs_of
-from gpuctx.encoding.dictionaries import dictionary_encoded
+from gpuctx.encoding.dictionaries import dictionary_encoded, with_one_index
 from gpuctx.errors import InputError
 from gpuctx.runtime.backend import HOST
 from gpuctx.runtime.threads import cpu_threads, ordered_map
 from gpuctx.sources.batches import as_arrow
-from gpuctx.values.cells import REPEATING_TEXT, Conventions, entries, holds_text, is_text, occurring
+from gpuctx.values.cells import Conventions, entries, holds_text, is_text, occurring
 from gpuctx.values.inference import Clues
 from gpuctx.values.kinds import ANSWERS, BITS, CROSSES, TEXT, TRUTH, wider
 from gpuctx.values.readings import SAMPLED_CELLS, Reading
@@ -81,34 +81,43 @@ def examined(
         own.see_labels(entries(values) if pa.types.is_dictionary(values.type) else None)
         return parsed
 
-    # Long columns are shared out in slices instead.
-    is_long = any(text[n].length > SLICE_ROWS and is_text(text[n].values.type) for n in names)
-    threads = 1 if is_long and is_whole else _threads(groups)
+    columns = [text[name] for name in names]
+    in_slices = is_whole and any(c.length > SLICE_ROWS and is_text(c.values.type) for c in columns)
+    threads = 1 if in_slices else _threads(columns, is_whole)
     parsed = dict(zip(names, ordered_map(examine, names, threads), strict=True))
     return tuple(text.get(group.names[0], group) for group in groups), parsed
 
 
-def _threads(groups: Sequence[Columns]) -> int:
-    return cpu_threads() if groups and groups[0].length >= ROWS_WORTH_THREADS else 1
+def _threads(columns: Sequence[ArrowColumn], is_whole: bool) -> int:
+    """The pool is busy with a stream's other batches, so a short dictionary is not worth the wait."""
+    has_work = any(is_whole or is_text(column.values.type) for column in columns)
+    return cpu_threads() if has_work and columns[0].length >= ROWS_WORTH_THREADS else 1
 
 
 def _encoded(values: pa.ChunkedArray, labels_matter: bool) -> pa.ChunkedArray:
     """Encode text that repeats. If its labels matter, that is any with up to MOST_LABELS."""
     if pa.types.is_dictionary(values.type):
         return values
-    repeats = 2 * _distinct(values[:SAMPLED_CELLS]) <= SAMPLED_CELLS
-    if not (repeats or (labels_matter and _distinct(values[: 2 * MOST_LABELS]) <= MOST_LABELS)):
+    if labels_matter:
+        is_varied = (
+            len(values) > MOST_LABELS
+            and _is_varied(values)
+            and _distinct(values[: 2 * MOST_LABELS]) > MOST_LABELS
+        )
+    else:
+        is_varied = _is_varied(values)
+    if is_varied:
         return values
     slices = (
         values[start : start + SLICE_ROWS] for start in range(0, len(values) or 1, SLICE_ROWS)
     )
     threads = cpu_threads() if len(values) > SLICE_ROWS else 1
-    encoded = ordered_map(_in_large_strings, slices, threads)
-    return pa.chunked_array([c for part in encoded for c in part.chunks], REPEATING_TEXT)
+    encoded = ordered_map(dictionary_encoded, slices, threads)
+    return with_one_index([chunk for part in encoded for chunk in part.chunks])
 
 
-def _in_large_strings(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    return dictionary_encoded(values).cast(REPEATING_TEXT)
+def _is_varied(values: pa.ChunkedArray) -> bool:
+    return 2 * _distinct(values[:SAMPLED_CELLS]) > SAMPLED_CELLS
 
 
 def _distinct(values: pa.ChunkedArray) -> int:
@@ -116,7 +125,11 @@ def _distinct(values: pa.ChunkedArray) -> int:
 
 
 def converted(
-    groups: Sequence[Columns], readings: Mapping[str, Reading], rules: TextRules, parsed: Parsed
+    groups: Sequence[Columns],
+    readings: Mapping[str, Reading],
+    rules: TextRules,
+    parsed: Parsed,
+    is_whole: bool = False,
 ) -> tuple[Columns, ...]:
     """Return the same columns as values, with the cells that the user called missing as null."""
 
@@ -130,8 +143,10 @@ def converted(
             return [column]
         return [_read(column, reading, parsed.pop(name, {}).get(reading.kind))]
 
-    has_work = any(not readings[n].changes_nothing for n in text_columns(groups) if n in readings)
-    parts = ordered_map(convert, groups, _threads(groups) if has_work else 1)
+    changing = [
+        c for n, c in text_columns(groups).items() if not readings.get(n, Reading()).changes_nothing
+    ]
+    parts = ordered_map(convert, groups, _threads(changing, is_whole))
     return with_labels([group for part in parts for group in part], rules.nominal)
 
 

@@ -65,6 +65,11 @@ def holds_text(kind: pa.DataType) -> bool:
     return is_text(kind.value_type if pa.types.is_dictionary(kind) else kind)
 
 
+def is_repeating(kind: pa.DataType) -> bool:
+    """Whether it is REPEATING_TEXT, or the same with narrower indices."""
+    return bool(pa.types.is_dictionary(kind) and kind.value_type == pa.large_string())
+
+
 def tidy_text(text: pa.Array, gaps: Sequence[str] = GAPS) -> pa.Array:
     """Drop padding, use one Unicode form, and make the gaps null."""
     text = pc.utf8_trim_whitespace(text)
@@ -131,7 +136,7 @@ def is_categorical(field: pa.Field) -> bool:
 def filtered(table: pa.Table, kept: pa.ChunkedArray) -> pa.Table:
     """Return some rows. The text of the others must not stay behind in a dictionary."""
     table = table.filter(kept)
-    columns = [occurring(c) if c.type == REPEATING_TEXT else c for c in table.columns]
+    columns = [occurring(c).cast(c.type) if is_repeating(c.type) else c for c in table.columns]
     return pa.Table.from_arrays(columns, schema=table.schema)
 
 

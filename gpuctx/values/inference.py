@@ -40,6 +40,7 @@ from gpuctx.values.spellings import (
 )
 
 GLANCED_CELLS = 8
+NO_TEXT = pa.nulls(0, pa.large_string())
 NEARLY_A_NUMBER = re.compile(r"[-+−(]?[$€£¥]?[- ]?\d[\d., ]*( ?[$€£¥%]| [a-zA-Zµ°/]{1,4}|[-)])?")
 
 
@@ -57,8 +58,9 @@ class Clues:
     unit: str = ""  # the percent or currency sign in the first filled cell
     example: str | None = None  # the first with a point or comma, or the first of all for dates
     stray: str | None = None  # what first kept a column that is nearly numbers from being so
-    # The distinct cells, until there are over MOST_LABELS.
-    labels: pa.Array | None = field(default_factory=lambda: pa.array([], pa.large_string()))
+    labels: pa.Array | None = field(
+        default_factory=lambda: NO_TEXT
+    )  # each cell, up to MOST_LABELS distinct
 
     @classmethod
     def start(cls, conventions: Conventions, only_labels: bool) -> "Clues":
@@ -112,7 +114,11 @@ class Clues:
 
     def see_labels(self, text: pa.Array | None) -> None:
         """Take in more text. None stands for too much to tell apart."""
-        if text is not None and self.labels is not None:
+        if (
+            text is not None
+            and self.labels is not None
+            and (len(self.labels) or len(text) > MOST_LABELS)
+        ):
             text = pc.unique(pa.concat_arrays([self.labels, text]))
         is_known = text is not None and self.labels is not None and len(text) <= MOST_LABELS
         self.labels = text if is_known else None
@@ -154,7 +160,7 @@ class Clues:
         kind = self._by_other_columns(name, others) if self.needs_other_columns else self.kind
         notes, aliases = list(self._notes(name)), {}
         kind = TEXT if kind == UNCLEAR_DATES else kind
-        if kind in (TEXT, ANSWERS) and (alike := lookalikes(self._tidy_labels(False))):
+        if kind in (TEXT, ANSWERS) and (alike := self._lookalikes()):
             if not self.is_verbatim:
                 aliases = (aliases_of_labels if kind == TEXT else aliases_of_answers)(alike)
             if aliases and kind == TEXT:
@@ -163,7 +169,7 @@ class Clues:
             if warn:
                 warn_of_case(name, [label for label in alike if label not in aliases])
         few = self.is_decision and kind != TEXT and self.labels is not None
-        few = few and len(self._tidy_labels(True)) <= MOST_DECISION_VALUES
+        few = few and len(self._tidy(self.labels, True)) <= MOST_DECISION_VALUES
         unit = self.unit if kind in NUMBERS else ""
         fits_either_mark = len(self.marks) == 2 and kind != WHOLE
         return Reading(kind, self.conventions, unit, aliases, few, fits_either_mark, tuple(notes))
@@ -178,9 +184,12 @@ class Clues:
             self.is_filled, self.unit = True, unit_of(cell)
             self.kinds = [kind for kind in self.kinds if kind in NUMBERS or not self.unit]
 
-    def _tidy_labels(self, among_numbers: bool) -> pa.Array:
-        labels = pa.array([], pa.large_string()) if self.labels is None else self.labels
-        return pc.unique(tidy_text(labels, self.conventions.gaps(among_numbers))).drop_null()
+    def _lookalikes(self) -> list[str]:
+        cells = [] if self.labels is None else lookalikes(filter(None, self.labels.to_pylist()))
+        return cells and self._tidy(pa.array(cells, pa.large_string()), False).to_pylist()
+
+    def _tidy(self, text: pa.Array, among_numbers: bool) -> pa.Array:
+        return pc.unique(tidy_text(text, self.conventions.gaps(among_numbers))).drop_null()
 
     def _notes(self, name: str) -> Iterable[str]:
         if self.kind == UNCLEAR_DATES:
@@ -202,13 +211,13 @@ class Clues:
         return self._stray_among(self.labels) if _nearly_numbers(first) else None
 
     def _stray_among(self, text: pa.Array) -> str | None:
-        distinct = pc.unique(Cells(text, self.conventions).tidy).drop_null()
+        distinct = self._tidy(text, among_numbers=True)
         marks = [COMMA] if self.conventions.decimal == "," else [POINT, COMMA]
         patterns = (with_unit(KINDS[kind].pattern, self.unit) for kind in marks)
         others = min((distinct.filter(pc.invert(matching(distinct, p))) for p in patterns), key=len)
         few = len(others) <= max(min(2, len(distinct) - len(others) - 1), len(distinct) / 10)
         are_near = all(map(NEARLY_A_NUMBER.fullmatch, others[:100].to_pylist()))
-        return others[0].as_py() if len(others) and (few or are_near) else None
+        return pc.min(others).as_py() if len(others) and (few or are_near) else None
 
     def _by_other_columns(self, name: str, others: Iterable["Clues"]) -> str:
         shown = {mark for other in others if len(other.marks) == 1 for mark in other.marks}

@@ -15,6 +15,7 @@ SPACES = " '’\u00a0\u202f"  # which mark thousands too
 EXACT_IN_A_FLOAT = 2**53
 UNIT = "[%‰¢£¥₠-⃀]|[A-Z]{0,2}[$]"  # percent and currency signs, such as €, ₹ and R$
 UNIT_OF_A_NUMBER = re.compile(rf"[-+−]?({UNIT})\s?[-+−]?[.,]?\d.*|.*\d\s?({UNIT})")
+CODE = re.compile(r"0[\dxX]")
 GAP = "[ \u00a0\u202f]?"
 
 
@@ -66,8 +67,8 @@ def _same(pattern: str) -> Kind:
 
 def _refuse_codes(text: pa.Array) -> None:
     """007 and 007.1 are codes, and not the same as 7 and 7.1. Arrow would read 0x7 too."""
-    zeros = text.filter(pc.and_not(pc.starts_with(text, "0"), pc.starts_with(text, "0.")))
-    if matching(zeros.filter(pc.not_equal(zeros, "0")), r"0[\dx].*").true_count:
+    has_zero = pc.and_not(pc.starts_with(text, "0"), pc.starts_with(text, "0."))
+    if has_zero.true_count and any(map(CODE.match, pc.unique(text.filter(has_zero)).to_pylist())):
         raise ValueError
 
 

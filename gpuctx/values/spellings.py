@@ -1,14 +1,11 @@
 """Labels that are spelled almost alike. Some are one label, and others only earn a warning."""
 
+import collections
 import re
 import unicodedata
 import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
-
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from gpuctx.errors import listing
 
@@ -23,14 +20,13 @@ def plainly(label: str) -> str:
     return FINAL_STOP.sub("", unicodedata.normalize("NFC", narrow))
 
 
-def lookalikes(labels: pa.Array) -> list[str]:
-    """Return those of some distinct, tidy labels that another might be mistaken for."""
-    keys = pc.utf8_rtrim(pc.utf8_lower(labels), ".。")
-    if (wide := pc.match_substring_regex(keys, FULL_WIDTH)).true_count:
-        narrow = [plainly(key).rstrip(".。") for key in keys.filter(wide).to_pylist()]
-        keys = pc.replace_with_mask(keys, wide, pa.array(narrow, keys.type))
-    codes = keys.dictionary_encode().indices.to_numpy()
-    return list(labels.filter(np.bincount(codes)[codes] > 1).to_pylist())
+def lookalikes(cells: Iterable[str]) -> list[str]:
+    """Return, from some distinct cells, those that another might be mistaken for."""
+    keys = {c: (c if c.isascii() else plainly(c)).strip().lower().rstrip(".。") for c in cells}
+    counts = collections.Counter(keys.values())
+    return (
+        [cell for cell, key in keys.items() if counts[key] > 1] if len(counts) < len(keys) else []
+    )
 
 
 def _sets(labels: Iterable[str], key: Callable[[str], str]) -> list[list[str]]:

@@ -41,7 +41,7 @@ def test_the_extent_of_an_intent(xp, example):
     number, pattern, _, _ = next(example.rows())
     expected = [n for n, row, _, _ in example.rows() if has_all(row, pattern, binary)]
     shared = gx.intent(context, [number])
-    assert xp.host(gx.extent(context, public)).tolist() == expected
+    assert xp.host(gx.extent(context, shared)).tolist() == expected
     assert gx.intent(context, expected) == shared
 
 

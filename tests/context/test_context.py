@@ -237,6 +237,4 @@ def test_text_is_encoded_as_arrow_encodes_it(monkeypatch, kind, words, picks):
     assert found.to_pylist() == values.to_pylist()
     if found.type.value_type == pa.large_string() and found.null_count < len(found):
         for chunk in found.chunks:
-            assert chunk.dictionary.to_pylist() == list(
-                dict.fromkeys(chunk.drop_null().to_pylist())
-            )
+            assert sorted(chunk.dictionary.to_pylist()) == sorted(set(chunk.to_pylist()) - {None})

@@ -1,6 +1,6 @@
 """Finding the cells in lines of text, and numbering the distinct ones."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -16,34 +16,36 @@ from gpuctx.kernels.cpu.compiler import (
 from gpuctx.runtime.backend import Array
 
 FEED, RETURN, QUOTE = b'\n\r"'
-SMALL_TABLE = 2**11  # slots, which stay in the nearest cache
+FIRST_ROOM = 512  # for distinct cells, so that their table stays in the nearest cache
 MIXER = 0x9E3779B97F4A7C15
 
 
 Encoded: TypeAlias = tuple[Array, Array, Array]
-"""Each cell's number, and the offsets and bytes of the cells that were numbered."""
+"""Each cell's number, as a byte if that will do, and the offsets and bytes of the distinct cells."""
 
 
 def encode_text(data: Array, starts: Array, stops: Array) -> Encoded:
-    codes, padded = _scratch(len(starts)), data if data.size >= 8 else np.pad(data, (0, 8))
-    offsets, text = _encode(read_only(padded), read_only(starts), read_only(stops), 0, True, codes)
-    return codes, offsets, text
+    padded = data if data.size >= 8 else np.pad(data, (0, 8))
+    return _encoded(*_encode(read_only(padded), read_only(starts), read_only(stops), 0, True))
 
 
 def encode_lines(
     data: Array, separator: int, width: int, columns: Array, repeat: Array
 ) -> list[Encoded] | None:
-    """Encode some columns of CSV. In those that do not `repeat`, each cell is numbered as new.
+    """Encode some columns of CSV. Those that do not `repeat` come as all their cells, unnumbered.
 
     Return None for under 64 bytes, or unless each line is `width` cells and quotes only ever
     enclose a whole cell.
     """
-    data, ends = read_only(data), _scratch(data.size + 65)
+    # Arrow's pool keeps memory for next time, where NumPy would have the system clear new pages.
+    data, ends = read_only(data), np.frombuffer(pa.allocate_buffer(4 * data.size + 260), np.int32)
     if data.size < 64 or not (count := _split_lines(data, separator, width, ends)):
         return None
-    codes = _scratch((count - 1) // width * len(columns)).reshape(len(columns), -1)
-    found = _encode_columns(data, ends[:count], width, columns, repeat, codes)
-    return [(own, *cells) for own, cells in zip(codes, found, strict=True)]
+    return [_encoded(*own) for own in _encode_columns(data, ends[:count], width, columns, repeat)]
+
+
+def _encoded(few: Array, many: Array, offsets: Array, text: Array) -> Encoded:
+    return many if many.size else few, offsets, text
 
 
 @kernel
@@ -87,32 +89,42 @@ def _split_lines(data: Array, separator: int, width: int, ends: Array) -> int:
 
 @kernel
 def _encode_columns(
-    data: Array, ends: Array, width: int, columns: Array, repeat: Array, codes: Array
-) -> list[tuple[Array, Array]]:
+    data: Array, ends: Array, width: int, columns: Array, repeat: Array
+) -> list[Any]:
     """One call does them all, since threads queue for the GIL after each."""
     return [
-        _encode(data, ends[at:-1:width], ends[at + 1 :: width], 1, repeat[k], codes[k])
+        _encode(data, ends[at:-1:width], ends[at + 1 :: width], 1, repeat[k])
         for k, at in enumerate(columns)
     ]
 
 
 @kernel
-def _encode(
-    data: Array, starts: Array, stops: Array, gap: int, repeats: bool, codes: Array
-) -> tuple[Array, Array]:
-    """With a `gap` of 1, a cell starts after the byte given, and is written as in CSV."""
-    if not repeats:
-        return _gather_cells(data, starts, stops, gap, np.arange(starts.size))
-    count, slots = -1, SMALL_TABLE
+def _encode(data: Array, starts: Array, stops: Array, gap: int, repeats: bool) -> tuple[Array, ...]:
+    """With a `gap` of 1, a cell starts after the byte given, and is written as in CSV.
+
+    Few distinct cells are sorted, so that blocks with the same ones give them the same numbers.
+    """
+    few, codes = np.empty(0, np.uint8), np.empty(starts.size if repeats else 0, np.int32)
+    count, room = -1 if repeats else starts.size, FIRST_ROOM
+    firsts = np.arange(max(count, 0))
     while count < 0:
-        firsts = np.empty(slots // 4, np.int64)
-        count, slots = _number_cells(data, starts, stops, gap, firsts, codes), 16 * slots
-    return _gather_cells(data, starts, stops, gap, firsts[:count])
-
-
-def _scratch(size: int) -> Array:
-    """Arrow's pool keeps memory for next time, where NumPy would have the system clear new pages."""
-    return np.frombuffer(pa.allocate_buffer(4 * size), np.int32)
+        firsts, room = np.empty(room, np.int64), 16 * room
+        count = _number_cells(data, starts, stops, gap, firsts, codes)
+    firsts = firsts[:count]
+    if repeats and count <= 256:
+        words, ranks = np.empty(count, np.uint64), np.zeros(count, np.uint8)
+        for code in range(count):
+            words[code] = _word(data, starts[firsts[code]] + gap, np.int64(stops[firsts[code]]))
+        in_order, few = np.empty_like(firsts), np.empty(codes.size, np.uint8)
+        for code in range(count):
+            for other in range(count):
+                ranks[code] += (words[other], other) < (words[code], code)
+            in_order[ranks[code]] = firsts[code]
+        for i in range(codes.size):
+            few[i] = ranks[np.uint64(codes[i])]
+        firsts, codes = in_order, np.empty(0, np.int32)
+    offsets, text = _gather_cells(data, starts, stops, gap, firsts)
+    return few, codes, offsets, text
 
 
 @inlined

@@ -29,7 +29,14 @@ from gpuctx.sources.formats.inputs import Input, Options, at_line, with_valid_te
 from gpuctx.sources.formats.lines import FIRST_BLOCK_BYTES, Lines, start_of_last
 from gpuctx.sources.formats.tables import TablePart
 from gpuctx.sources.parts import BATCH_BYTES
-from gpuctx.values.cells import REPEATING_TEXT, entries, filtered, spread, storage_only
+from gpuctx.values.cells import (
+    REPEATING_TEXT,
+    entries,
+    filtered,
+    is_repeating,
+    spread,
+    storage_only,
+)
 from gpuctx.values.kinds import number_in
 
 MOST_THREADS = 8  # each has two blocks in hand
@@ -248,7 +255,7 @@ def _rows_like(table: pa.Table, cells: Sequence[str]) -> pa.ChunkedArray | None:
     """Return which rows have just these cells, but for padding, or None if none has."""
     found = None
     pairs = zip(table.columns, cells, strict=True)
-    for column, cell in sorted(pairs, key=lambda pair: pair[0].type != REPEATING_TEXT):
+    for column, cell in sorted(pairs, key=lambda pair: not is_repeating(pair[0].type)):
         wanted = pa.scalar(cell.encode(errors="surrogateescape"), pa.large_binary())
         same = pc.equal(pc.ascii_trim_whitespace(entries(column)).cast(pa.large_binary()), wanted)
         if same.true_count:
@@ -260,9 +267,7 @@ def _rows_like(table: pa.Table, cells: Sequence[str]) -> pa.ChunkedArray | None:
 
 def _lacks(column: pa.ChunkedArray, cell: str) -> bool:
     """Whether a glance at a short dictionary shows that. It spares waiting for the GIL."""
-    is_short = column.type == REPEATING_TEXT and all(
-        len(c.dictionary) <= 256 for c in column.chunks
-    )
+    is_short = is_repeating(column.type) and all(len(c.dictionary) <= 256 for c in column.chunks)
     return is_short and all(
         own.strip() != cell for c in column.chunks for own in c.dictionary.to_pylist()
     )

@@ -167,8 +167,10 @@ class Input:
         self._check_unchanged()
         try:
             yield
-        finally:
+        except Exception:
             self._check_unchanged()
+            raise
+        self._check_unchanged()
 
     def _check_unchanged(self) -> None:
         if self.content is None and self.stamp not in (None, self.stamp and self._now()):

@@ -1,5 +1,6 @@
 """Files that hold a table of named columns, as parts."""
 
+import contextlib
 import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -21,6 +22,7 @@ from gpuctx.values.cells import (
     filtered,
     holds_text,
     is_categorical,
+    is_repeating,
     spread,
     storage_only,
 )
@@ -56,14 +58,20 @@ class TablePart(Part):
         names = list(dict.fromkeys([*columns, *self.margins])) or self.common.names[:1]
         stored = {name: at for at, name in enumerate(self.fields) if at < len(self.own)}
         read = [name for name in names if name in stored] or list(stored)[:1]
-        schema = pa.schema(map(self.common.field, names))
+        fields = list(map(self.common.field, names))
 
         def conformed(table: pa.Table) -> pa.Table:
             found = dict(zip(read, table.columns, strict=True))
             for name in set(names) - set(found):
                 cell = pa.array([self.file.keys.get(name, "")], pa.large_string())
-                found[name] = pa.DictionaryArray.from_arrays(np.zeros(len(table), np.int32), cell)
-            table = pa.Table.from_arrays([found[name] for name in names], schema=schema)  # casts
+                found[name] = pa.DictionaryArray.from_arrays(np.zeros(len(table), np.uint8), cell)
+            # Repeating text keeps its indices, and all else is cast.
+            kinds = (found[name].type for name in names)
+            schema = pa.schema(
+                own.with_type(kind) if is_repeating(kind) and own.type == REPEATING_TEXT else own
+                for own, kind in zip(fields, kinds, strict=True)
+            )
+            table = pa.Table.from_arrays([found[name] for name in names], schema=schema)
             for name, cells in self.margins.items():
                 table = filtered(table, pc.invert(rows_among(table[name], cells)))
             return table
@@ -77,7 +85,7 @@ class TablePart(Part):
         tables = list(self.tables(names, math.inf)) or [self.common.empty_table().select(names)]
         known = {own.name: getattr(self, own.name) for own in dataclasses.fields(TablePart)}
         known |= {"file": replace(self.file, stamp=None), "own": pa.schema(self.fields.values())}
-        return KeptTable(table=pa.concat_tables(tables), **known)
+        return KeptTable(table=end_to_end(tables), **known)
 
     def split(self) -> Sequence[Part]:
         """Return its rows as parts that a cluster can share out."""
@@ -125,18 +133,22 @@ def _gathered(tables: Iterable[pa.Table], size: float) -> Iterator[pa.Table]:
         yield _joined(held)
 
 
+def end_to_end(tables: Sequence[pa.Table]) -> pa.Table:
+    return pa.concat_tables(tables, promote_options="permissive")
+
+
 def _joined(tables: Sequence[pa.Table]) -> pa.Table:
     """Give each column of repeating text one dictionary, so that all that follows is done once."""
-    table = pa.concat_tables(tables)
-    columns = [
-        cells.combine_chunks() if cells.num_chunks > 1 and _repeats(own) else cells
-        for own, cells in zip(table.schema, table.columns, strict=True)
-    ]
+    columns = (table := end_to_end(tables)).columns
+    for at, own in enumerate(table.schema):
+        if (
+            columns[at].num_chunks > 1
+            and pa.types.is_dictionary(own.type)
+            and not is_categorical(own)
+        ):
+            with contextlib.suppress(pa.ArrowInvalid):  # its indices may be too narrow for that
+                columns[at] = columns[at].combine_chunks()
     return pa.Table.from_arrays(columns, schema=table.schema)
-
-
-def _repeats(column: pa.Field) -> bool:
-    return getattr(column.type, "index_type", None) == pa.int32() and not is_categorical(column)
 
 
 def check_same_columns(parts: Sequence[Any], names: Sequence[Iterable[str]]) -> None:
