@@ -53,3 +53,8 @@ def _find_alike(wanted: str, names: Sequence[str], role: str) -> int:
     raise UnknownColumnError(
         f"unknown {role} {wanted!r}; choose from: {listing(names) or '(none)'}"
     )
+
+
+def names_among(wanted: object, names: Sequence[str], role: str) -> tuple[str, ...]:
+    """Return the names that are meant, as `names` has them."""
+    return tuple(names[at] for at in find_names(wanted, names, role))

@@ -17,7 +17,7 @@ from gpuctx.errors import InputError
 from gpuctx.results.text import printable
 from gpuctx.results.writers import suffix_among
 from gpuctx.runtime.cluster import connected
-from gpuctx.sources.files import FORMATS, is_large
+from gpuctx.sources.formats.catalog import FORMATS, is_large
 from gpuctx.sources.formats.inputs import QUOTINGS
 from gpuctx.sources.paths import expanded
 

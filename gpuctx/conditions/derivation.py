@@ -15,7 +15,7 @@ from gpuctx.context.labels import labelled_classes
 from gpuctx.encoding.keys import Keys
 from gpuctx.encoding.levels import Levels
 from gpuctx.errors import InputError, listing
-from gpuctx.names import as_names, find_names, loosely
+from gpuctx.names import as_names, find_names, loosely, names_among
 from gpuctx.results.text import label, plural
 from gpuctx.runtime.backend import HOST, Array, is_array, to_host
 from gpuctx.runtime.fallback import falls_back
@@ -58,7 +58,7 @@ def _wanted(attributes: Any, names: tuple[str, ...]) -> Iterator[tuple[str, obje
             _split(part, known) for text in as_names(attributes) for part in _clauses(text, known)
         ]
     for name, value in pairs:
-        yield names[find_names(name, names, "attribute")[0]], value
+        yield names_among(name, names, "attribute")[0], value
 
 
 def _clauses(text: str, known: set[str]) -> list[str]:

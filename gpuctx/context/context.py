@@ -23,7 +23,7 @@ from gpuctx.encoding.levels import Levels
 from gpuctx.encoding.outcomes import Outcomes, occurring_values
 from gpuctx.encoding.weights import check_weights
 from gpuctx.errors import InputError
-from gpuctx.names import as_names, find_names
+from gpuctx.names import as_names, names_among
 from gpuctx.results.text import plural
 from gpuctx.runtime.backend import HOST, Array, adopted, requested_backend, working_place
 from gpuctx.runtime.cluster import check_client
@@ -168,8 +168,7 @@ class Context:
         """Return a context with only these attributes, in this order. None keeps them all."""
         if names is None:
             return self
-        chosen = find_names(names, self.attributes, "attribute")
-        roles = replace(self._roles, attributes=tuple(self.attributes[at] for at in chosen))
+        roles = replace(self._roles, attributes=names_among(names, self.attributes, "attribute"))
         return changed(self, roles=roles, call=call(f"{self._call}.select", names=as_names(names)))
 
     @falls_back

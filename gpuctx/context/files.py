@@ -10,11 +10,11 @@ import numpy as np
 
 from gpuctx.context.calls import call, written
 from gpuctx.context.context import Context, changed, on_cluster, rows_of
-from gpuctx.errors import InputError
 from gpuctx.names import as_names
 from gpuctx.runtime.backend import gpu, requested_backend
 from gpuctx.runtime.cluster import check_client
-from gpuctx.sources.files import Wanted, can_stream, file_source, naming_files
+from gpuctx.sources.files import Wanted, file_source, naming_files
+from gpuctx.sources.formats.catalog import can_stream
 from gpuctx.sources.formats.inputs import FILE_OPTIONS, Options
 from gpuctx.sources.paths import inputs_at
 from gpuctx.values.cells import Conventions
@@ -45,7 +45,7 @@ def read(path: Paths, decision: Any = None, **options: Any) -> Context:
         >>> gx.read("examples/titanic.csv", "survived", weights="people", attributes="sex").shape
         (32, 1)
     """
-    return _context_of("gx.read", path, decision, options, keep=True)
+    return _context_of(path, decision, options, keep=True)
 
 
 def scan(paths: Paths, decision: Any = None, *, client: Any = None, **options: Any) -> Context:
@@ -61,61 +61,43 @@ def scan(paths: Paths, decision: Any = None, *, client: Any = None, **options: A
     """
     if client is not None:
         check_client(client)
-    return on_cluster(_context_of("gx.scan", paths, decision, options, False, client), client)
+    return on_cluster(_context_of(paths, decision, options, False, client), client)
 
 
 def _context_of(
-    function: str,
-    paths: Paths,
-    decision: Any,
-    options: dict[str, Any],
-    keep: bool,
-    client: Any = None,
+    paths: Paths, decision: Any, options: dict[str, Any], keep: bool, client: Any = None
 ) -> Context:
+    function = "gx.read" if keep else "gx.scan"
     called = call(function, written(paths) or "path", decision=decision, **options)
     if requested_backend(options.get("backend", "auto")) == "cuda":
         gpu()  # so that a missing one is not found only after a long read
     names, attributes = options.pop("names", None), options.pop("attributes", None)
-    encoding, weights = options.pop("encoding", "utf-8"), options.get("weights")
-    decisions = as_names(decision) if _are_names(decision) else []
+    decisions, weights = (
+        own if _are_names(own) else None for own in (decision, options.get("weights"))
+    )
+    wanted = Wanted(names, decisions, weights, attributes, options.get("ignore"))
     is_by_heading = names is None and options.get("header") is not False
     how = Options(
         **{name: options.pop(name) for name in FILE_OPTIONS if name in options},
         conventions=Conventions.of(options.get("decimal"), options.get("missing")),
-        decisions=decisions if is_by_heading else [],
-        client=client,
+        decisions=as_names(decisions) if is_by_heading else [],
     )
-    patterns = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    files, notes = inputs_at(list(map(Path, patterns)), how.format, encoding)
+    patterns = [paths] if isinstance(paths, str | os.PathLike) else paths
+    files, notes = inputs_at(
+        list(map(Path, patterns)), how.format, options.pop("encoding", "utf-8")
+    )
     keep = keep or not can_stream(files, how)
-    wanted = Wanted(
-        names,
-        decisions,
-        weights if _are_names(weights) else None,
-        attributes,
-        options.get("ignore"),
-    )
-    source, own_weights = file_source(files, how, wanted, keep)
+    source = file_source(files, how if keep else replace(how, client=client), wanted, keep)
     with naming_files(files, how):
-        if own_weights is not None:
-            if weights is not None:
-                raise InputError("its rows have weights of their own, so give no others")
-            options["weights"] = own_weights
-        if attributes is not None:
-            used = {*wanted.among(source.schema.names), source.row_names, own_weights}
-            others = (name for name in source.schema.names if name not in used)
-            options["ignore"] = [*as_names(options.get("ignore")), *others]
-        context = Context(
-            replace(source, own_notes=(*notes, *source.own_notes)), decision, **options
-        )
-        context = changed(context.select(attributes), call=called)
+        source = replace(source, own_notes=(*notes, *source.own_notes))
+        context = changed(Context(source, decision, **options).select(attributes), call=called)
         if keep:
-            rows_of(context)
+            rows_of(context)  # which types every column
     return context
 
 
 def _are_names(given: object) -> bool:
-    """Beside files, a list of distinct words is never one of labels, however many rows there are."""
+    """Beside files, a list of distinct words is never one of labels, whatever its length."""
     if isinstance(given, list | tuple):
         return all(isinstance(name, str) for name in given) and len(set(given)) == len(given)
     return isinstance(given, str | int | np.integer)

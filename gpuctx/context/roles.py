@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuctx.errors import InputError
-from gpuctx.names import as_names, find_names, loosely, unique_names
+from gpuctx.names import as_names, loosely, names_among, unique_names
 from gpuctx.runtime.backend import adopted, is_array
 from gpuctx.sources.batches import Batch, batch_of
 from gpuctx.sources.source import Source
@@ -35,26 +35,24 @@ def with_roles(
 ) -> tuple[Source, Roles]:
     """Return the source with the rules for its text, and with any columns that were given apart."""
     schema = source.schema
-
-    def named(wanted: Any, role: str) -> tuple[str, ...]:
-        return tuple(schema.names[at] for at in find_names(wanted, schema.names, role))
-
-    labelled, ignored = (
-        named(nominal, "column to treat as nominal"),
-        named(ignore, "column to ignore"),
-    )
+    labelled = names_among(nominal, schema.names, "column to treat as nominal")
+    ignored = names_among(ignore, schema.names, "column to ignore")
+    if source.weights is not None:
+        if weights is not None:
+            raise InputError("its rows have weights of their own, so give no others")
+        weights = source.weights
     is_named, is_weighed = _is_names(decision, schema), isinstance(weights, str | int | None)
     if source.parts and not (is_named and is_weighed):
         raise InputError("the rows are not in memory, so give the decision and weights by name")
     apart = {} if is_named else _given_decisions(adopted(decision), schema)
-    deciding = named(decision, "decision") if is_named else tuple(apart)
+    deciding = names_among(decision, schema.names, "decision") if is_named else tuple(apart)
     labels = {*source.rules.labels, *apart}
     if is_weighed:
-        weighing = named(weights, "column of weights")
+        weighing = names_among(weights, schema.names, "column of weights")
     else:
         weighing = tuple(unique_names(["weights"], [*schema.names, *apart]))
         apart[weighing[0]] = weights
-    aside = {*ignored, *deciding, *weighing}
+    aside = {*ignored, *source.unread, *deciding, *weighing}
     if source.row_names is not None and source.row_names not in {*labelled, *aside}:
         aside.add(source.row_names)
         objects = None if source.parts else schema.text(source.row_names)

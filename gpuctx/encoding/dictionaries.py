@@ -79,7 +79,10 @@ def _encoded_text(chunk: pa.Array, encode: Callable[..., Any]) -> pa.Array:
         return chunk.cast(pa.large_string()).dictionary_encode()
     if chunk.type == pa.string_view():  # four bytes of length, and then the text if it is short
         data = np.frombuffer(chunk.buffers()[1], np.uint8, 16 * length, 16 * chunk.offset)
-        starts, lengths = np.arange(4, 16 * length, 16, np.int32), data.view(np.int32)[::4].copy()
+        starts, lengths = (
+            np.arange(4, 16 * length, 16, dtype=np.int32),
+            data.view(np.int32)[::4].copy(),
+        )
         stops = starts + lengths
         if lengths.max() > LONGEST_IN_A_VIEW or length >= 2**27:
             return _encoded_text(chunk.cast(pa.large_string()), encode)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpuctx.errors import InputError, listing
-from gpuctx.names import find_names
+from gpuctx.names import names_among
 from gpuctx.networks.propositions import Belief
 from gpuctx.runtime.backend import HOST, Array, Place, is_array, place_of, plain_bools
 
@@ -100,4 +100,4 @@ def find_node(wanted: object, priors: Mapping[str, float]) -> str:
     """Return the name of a network that is meant."""
     if (wanted := str(wanted)) in priors:
         return wanted
-    return list(priors)[find_names(wanted, list(priors), "name")[0]]
+    return names_among(wanted, list(priors), "name")[0]

@@ -18,7 +18,7 @@ from gpuctx.defaults import (
 from gpuctx.encoding.columns import CutColumns, names_of
 from gpuctx.errors import InputError
 from gpuctx.limits import MOST_INTERVALS
-from gpuctx.names import find_names
+from gpuctx.names import names_among
 from gpuctx.runtime.backend import adopted, is_array, to_host
 from gpuctx.runtime.fallback import falls_back
 from gpuctx.selection.binning import binned, binned_classes, binning_notes, numeric
@@ -56,7 +56,7 @@ def discretize(
     context = as_context(context)
     if isinstance(method, Mapping):
         columns = context.attributes + context.decisions
-        names = [columns[find_names(name, columns, "column to cut")[0]] for name in method]
+        names = [names_among(name, columns, "column to cut")[0] for name in method]
         return with_cuts(context, dict(zip(names, map(_on_the_host, method.values()), strict=True)))
     if not isinstance(method, str) or method not in METHODS:
         choices = ", ".join(METHODS)

@@ -26,7 +26,7 @@ CHECKED_NAMES = 2**16  # of a table's first rows; a scan could not hold them all
 
 @dataclass(frozen=True)
 class Batch:
-    """A matrix of numbers, and then separate columns of any kind, which cost nothing until taken."""
+    """A matrix of numbers, and then separate columns, which cost nothing until they are taken."""
 
     names: list[str]
     length: int
@@ -175,7 +175,7 @@ def checked_names(names: Sequence[str], width: int) -> list[str]:
 
 
 def without_index(schema: pa.Schema) -> list[int]:
-    """Return the positions of all columns but those in which pandas and Dask save an unnamed index."""
+    """Return the positions of all columns but an unnamed index that pandas or Dask saved."""
     return [at for at, name in enumerate(schema.names) if not name.startswith(INDEX_COLUMNS)]
 
 

@@ -20,7 +20,7 @@ MARGIN = rf"\s*(all|{TOTAL.pattern})\s*"
 MOST_GROUPS = 1000  # a column with more values is not broken down by
 
 Sums: TypeAlias = collections.Counter[tuple[str, str, str | None, bool]]
-"""Weights by a column with marks, another column, the other's value, and whether a row is marked."""
+"""Weights by a column with marks, another column, its value, and whether a row is marked."""
 
 
 def margins_of(

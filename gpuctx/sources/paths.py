@@ -81,8 +81,8 @@ def _is_table(file: Path, format: str | None) -> bool:
     is_part = not suffix or file.name.startswith("part")
     if is_part and format is None:
         raise InputError(
-            f"{file}: it may hold some of the rows, but its suffix names no format; to read it, pass "
-            "--format (format=), and to leave it out, name the other files with a glob"
+            f"{file}: it may hold some of the rows, but its suffix names no format; to read it, "
+            "pass --format (format=), and to leave it out, name the other files with a glob"
         )
     return is_part
 
@@ -92,8 +92,8 @@ def _refuse_logs(files: Sequence[Path]) -> None:
         for kind, log in TABLES_WITH_LOGS.items():
             if any(folder.glob(log)):
                 raise InputError(
-                    f"{folder}: it is {kind} table, whose folder also holds files that were replaced; "
-                    "load it with that format's own library, and give gpuctx.Context the dataframe"
+                    f"{folder}: it is {kind} table, whose folder also holds replaced files; load "
+                    "it with that format's own library, and give gpuctx.Context the dataframe"
                 )
 
 

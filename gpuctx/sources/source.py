@@ -9,7 +9,7 @@ import contextlib
 import copy
 import functools
 import itertools
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -31,7 +31,7 @@ FIRST_ROWS_BYTES = 2**16
 
 
 class WrongGuessError(Exception):
-    """A late cell changed how a column is read. That is now settled, so the work can start again."""
+    """A late cell changed how a column is read. Now that this is settled, start again."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,8 @@ class Source:
     stored_names: Mapping[str, str] = field(default_factory=dict)  # the parts', where they differ
     rules: TextRules = field(default_factory=TextRules)
     row_names: str | None = None  # a column that could hold them
+    weights: str | None = None  # a column in which the format itself gives them
+    unread: Set[str] = frozenset()  # columns that are not wanted, and may have no cells
     objects: pa.ChunkedArray | None = None  # the rows' names
     own_notes: tuple[str, ...] = ()
     client: Any = None  # of a Dask cluster
@@ -89,8 +91,12 @@ class Source:
         return replace(self, guesses={}) if can_guess else self
 
     def renamed(self, names: list[str]) -> "Source":
-        stored = dict(zip(names, self.schema.names, strict=True))
-        return replace(self, schema=self.schema.renamed(names), stored_names=stored)
+        shown: dict[str | None, str] = dict(zip(self.schema.names, names, strict=True))
+        return replace(
+            self, schema=self.schema.renamed(names), row_names=shown.get(self.row_names),
+            stored_names=dict(zip(names, self.schema.names, strict=True)),
+            weights=shown.get(self.weights),
+        )  # fmt: skip
 
     def read_again(self, readings: dict[str, Reading], conventions: Conventions) -> "Source":
         """Return a source that reads text in these ways, and takes these cells for missing too."""
@@ -220,7 +226,7 @@ class Source:
                 yield batch.renamed([shown.get(stored, "") for stored in batch.names])
 
     def tasks(self, function: Callable[["Source"], Any], names: Sequence[str]) -> list[Any]:
-        """Return a delayed call for each part, whose worker gets it as a source of these columns."""
+        """Return a delayed call for each part, which its worker gets as a narrower source."""
         bare = replace(self, parts=[], client=None, is_share=True, clues={})
         starts = itertools.accumulate((part.length or 0 for part in self.parts), initial=0)
         stored = [self.stored_names.get(name, name) for name in names]

@@ -89,7 +89,7 @@ def examined(
 
 
 def _threads(columns: Sequence[ArrowColumn], is_whole: bool) -> int:
-    """The pool is busy with a stream's other batches, so a short dictionary is not worth the wait."""
+    """The pool is busy with a stream's other batches, so only plain text is worth the wait."""
     has_work = any(is_whole or is_text(column.values.type) for column in columns)
     return cpu_threads() if has_work and columns[0].length >= ROWS_WORTH_THREADS else 1
 

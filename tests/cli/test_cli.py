@@ -57,7 +57,7 @@ def test_extents_and_a_split_by_column(run, titanic):
 
 def test_a_large_file_is_streamed(run, titanic, monkeypatch):
     expected = run("evidence", *titanic)
-    monkeypatch.setattr("gpuctx.sources.files.LARGE_FROM_BYTES", 100)
+    monkeypatch.setattr("gpuctx.sources.formats.catalog.LARGE_FROM_BYTES", 100)
     monkeypatch.setattr("gpuctx.read", None)
     assert run("evidence", *titanic) == expected
 

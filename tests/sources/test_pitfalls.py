@@ -240,6 +240,29 @@ def test_merged_cells_and_totals_in_a_sheet(opened):
     assert counts(opened(workbook({"Lets": rows}, merged), "let")) == clean()
 
 
+def test_merged_cells_in_opendocument(opened):
+    odf = pytest.importorskip("odf.table")
+    from odf.opendocument import OpenDocumentSpreadsheet
+    from odf.text import P
+
+    book, sheet = OpenDocumentSpreadsheet(), odf.Table(name="Lets")
+    sheet.addElement(blank := odf.TableRow(numberrowsrepeated=2))
+    blank.addElement(odf.TableCell())
+    for n, line in enumerate([HEADER, *ROWS], -1):
+        sheet.addElement(row := odf.TableRow())
+        row.addElement(odf.TableCell(numbercolumnsrepeated=2))
+        for at, text in enumerate(line.split(",")):
+            if not at and n > 0 and n % 75:
+                row.addElement(odf.CoveredTableCell())
+                continue
+            height = 75 if not at and n >= 0 else 1
+            row.addElement(cell := odf.TableCell(valuetype="string", numberrowsspanned=height))
+            cell.addElement(P(text=text))
+    book.spreadsheet.addElement(sheet)
+    book.save("t.ods")
+    assert counts(opened("t.ods", "let")) == clean()
+
+
 def test_a_sheet_counts_its_own_rows(opened):
     rows = [
         [],

@@ -21,7 +21,7 @@ MIXER = 0x9E3779B97F4A7C15
 
 
 Encoded: TypeAlias = tuple[Array, Array, Array]
-"""Each cell's number, as a byte if that will do, and the offsets and bytes of the distinct cells."""
+"""Each cell's number, in a byte if that will do, and the distinct cells' offsets and bytes."""
 
 
 def encode_text(data: Array, starts: Array, stops: Array) -> Encoded:
@@ -129,7 +129,7 @@ def _encode(data: Array, starts: Array, stops: Array, gap: int, repeats: bool) -
 
 @inlined
 def _word(data: Array, start: int, stop: int) -> Array:
-    """Return up to eight bytes, with no branch. Shifts go in halves, since one by 64 is undefined."""
+    """Return up to eight bytes, with no branch. Shifts go in halves: one by 64 is undefined."""
     at = min(start, data.size - 8)
     skipped, kept = np.uint64(4 * (start - at)), np.uint64(4 * min(stop - start, 8))
     return eight_bytes(data, at) >> skipped >> skipped & ~(~np.uint64(0) << kept << kept)

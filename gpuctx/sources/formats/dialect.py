@@ -146,9 +146,11 @@ class Dialect:
 
     def _fault(self, cell: bytearray) -> str:
         if cell[:1] != b'"':
-            return f"a space stands before a quote, which then opens no cell; remove the space, or {AS_TEXT_HINT}"
+            return (
+                f"a space stands before a quote, which opens no cell; remove it, or {AS_TEXT_HINT}"
+            )
         if self.is_standard and b'\\"' in cell.splitlines()[0]:
-            return "a backslash stands before a quote; if it escapes it, pass --quoting backslash (quoting=)"
+            return "if the backslash before a quote escapes it, pass --quoting backslash (quoting=)"
         return (
             "a quote opens and is not closed at the end of a cell; put the cell in quotes and "
             f"double those inside, or {AS_TEXT_HINT}"

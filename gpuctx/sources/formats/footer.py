@@ -19,7 +19,8 @@ PHRASE = re.compile(r"(?=.*[^\W\d]{3})\S.* \S")
 FEWEST_SUMS = 2  # one can agree by chance
 FEWEST_TERMS = 3  # of a sum with no label
 
-KEEP_TOTALS = "to keep such rows, pass --keep-totals (keep_totals=)"
+KEEP_TOTALS = "to keep such rows, pass --keep-totals (keep_totals=)."
+IF_IT_IS_A_SUM = "if it is a sum, pass --skip -1 (skip=)."
 
 Row: TypeAlias = Sequence[str]
 
@@ -27,8 +28,8 @@ Row: TypeAlias = Sequence[str]
 def end_of_table(rows: Sequence[Row], width: int, separator: str) -> int:
     """Return the position after the last row that is neither blank nor a footnote.
 
-    A footnote is a phrase that stands alone on its line. A row of data could be that too, so it must
-    also start as footnotes do, or have too few cells, or follow a blank line or another footnote.
+    A footnote is a phrase that stands alone on its line. A row of data could be that too, so it
+    must also start as footnotes do, or have too few cells, or follow a blank line or a footnote.
     """
 
     def is_alone(row: Row) -> bool:

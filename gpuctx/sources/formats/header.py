@@ -1,4 +1,4 @@
-"""Where the table starts in a CSV file or a sheet: comments, titles, the header and what follows."""
+"""Where the table starts in a CSV file or a sheet: comments, titles and the header."""
 
 import itertools
 import re
@@ -34,7 +34,7 @@ class Header:
 
 
 def header_row(raw: Sequence[Sequence[str]], header: bool | None) -> int:
-    """Return the position, among some first rows, of the header or else of the first row of data."""
+    """Return which of some first rows is the header or, with none, the first row of data."""
     rows = [[cell.strip() for cell in row] for row in raw]
     if not (used := [at for at, row in enumerate(rows) if any(row)]):
         raise InputError("the table has no rows")
@@ -79,8 +79,9 @@ def find_header(
         skip = ",".join(str(line + 1) for line in range(lines[first], lines[last + 1]))
         raise at_line(
             lines[first],
-            f"{listing(filter(None, body[0]), 4)} stands above numbers or dates, as units or a second "
-            f"header would; leave it out with --skip {skip} (skip=), or pass --header if it is data",
+            f"{listing(filter(None, body[0]), 4)} stands above numbers or dates, as units or a "
+            f"second header would; leave it out with --skip {skip} (skip=), "
+            "or pass --header if it is data",
         )
     columns = zip(headings, zip(*body, strict=True) if body else [()] * len(headings), strict=True)
     may_repeat = any(
@@ -111,7 +112,8 @@ def _notes(
     )
     marked = [cell for cell in cells if re.fullmatch(r"-?\d*[.,][\d.,]+", cell)]
     if marked and all(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell) for cell in marked):
-        yield f"The point in {marked[0]!r} is read as decimal; if it marks thousands, pass --decimal ,"
+        point = f"The point in {marked[0]!r}"
+        yield f"{point} is read as decimal; if it marks thousands, pass --decimal ,"
 
 
 def _is_value(cell: str) -> bool:

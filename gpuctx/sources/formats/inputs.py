@@ -196,9 +196,8 @@ class Input:
             own.filename for own in files if not any(map(NOT_DATA.match, own.filename.split("/")))
         ]
         if len(names) != 1 or any(own.flag_bits & 1 for own in files):
-            raise InputError(
-                f"it must hold one table, with no password, but has: {listing(names) or '(none)'}; unpack it"
-            )
+            held = listing(names) or "(none)"
+            raise InputError(f"it must hold one table, with no password, but has: {held}")
         return names[0]
 
 

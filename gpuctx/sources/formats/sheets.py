@@ -4,17 +4,20 @@ import contextlib
 import csv
 import datetime
 import io
+import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from gpuctx.errors import InputError, listing
-from gpuctx.names import find_names, loosely, unique_names
+from gpuctx.names import loosely, names_among, unique_names
 from gpuctx.results.text import label
 from gpuctx.sources.formats.csv import open_csv
 from gpuctx.sources.formats.header import SAMPLE_ROWS, header_row
 from gpuctx.sources.formats.inputs import Input, Options
 from gpuctx.sources.formats.tables import TablePart
+
+ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 def open_sheet(file: Input, options: Options) -> TablePart:
@@ -22,16 +25,16 @@ def open_sheet(file: Input, options: Options) -> TablePart:
     import python_calamine as calamine
 
     with _workbook_errors(), file.stream() as stream:
-        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content := stream.read()))
     names, wanted = book.sheet_names, options.sheet
     if isinstance(wanted, int) and 0 <= wanted < len(names):
         names = [names[wanted]]
     elif wanted is not None:
-        names = [names[find_names(wanted, names, "sheet")[0]]]
+        names = list(names_among(wanted, names, "sheet"))
     else:
         shown = calamine.SheetVisibleEnum.Visible, calamine.SheetTypeEnum.WorkSheet
         names = [own.name for own in book.sheets_metadata if (own.visible, own.typ) == shown]
-    sheets = ((name, rows) for name in names if (rows := _rows_of(book, name, options)))
+    sheets = ((name, rows) for name in names if (rows := _rows_of(book, content, name, options)))
     name, rows = next(sheets, ("", []))
     others = names[names.index(name) + 1 :] if rows else []
     if others and not _has_decisions(rows, options):
@@ -39,8 +42,8 @@ def open_sheet(file: Input, options: Options) -> TablePart:
         if len(found) != 1:
             cause = "several others have it" if found else "no other has it"
             raise InputError(
-                f"its first sheet has no column {listing(map(repr, options.decisions))}, and {cause}; "
-                f"name one with --sheet (sheet=): {listing(found or names)}"
+                f"its first sheet has no column {listing(map(repr, options.decisions))}, "
+                f"and {cause}; name one with --sheet (sheet=): {listing(found or names)}"
             )
         ((name, rows),) = found.items()
         others = [other for other in names if other != name]
@@ -68,7 +71,7 @@ def _workbook_errors() -> Iterator[None]:
         raise InputError(f"it cannot be read as a workbook: {error}") from error
 
 
-def _rows_of(book: Any, name: str, options: Options) -> list[list[str]]:
+def _rows_of(book: Any, content: bytes, name: str, options: Options) -> list[list[str]]:
     """Return a sheet's rows as text, from its first, and with the skipped ones empty."""
     import python_calamine as calamine
 
@@ -76,8 +79,9 @@ def _rows_of(book: Any, name: str, options: Options) -> list[list[str]]:
         try:
             sheet = book.get_sheet_by_name(name, load_merged_cells=True)
             merged = sheet.merged_cell_ranges
-        except calamine.MergedCellsNotSupported:  # in .ods files
-            sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
+        except calamine.MergedCellsNotSupported:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            merged = list(_merged_in_ods(content, name))
         cells = sheet.to_python()
     if not cells:
         return []
@@ -93,6 +97,27 @@ def _rows_of(book: Any, name: str, options: Options) -> list[list[str]]:
     )
     skipped = options.skipped(len(rows))
     return [[] if at in skipped else row for at, row in enumerate(rows)]
+
+
+def _merged_in_ods(content: bytes, name: str) -> Iterator[tuple[tuple[int, int], ...]]:
+    """Yield the first and last cell of each merged range, which calamine does not find here."""
+    from xml.etree import ElementTree
+
+    def number(element: ElementTree.Element, of: str) -> int:
+        return int(element.get(f"{ODS}number-{of}", 1))
+
+    if b"-spanned" not in (text := zipfile.ZipFile(io.BytesIO(content)).read("content.xml")):
+        return
+    sheets = ElementTree.fromstring(text).iter(f"{ODS}table")
+    top = 0
+    for row in next(own for own in sheets if own.get(f"{ODS}name") == name).iter(f"{ODS}table-row"):
+        left = 0
+        for cell in row:
+            height, width = number(cell, "rows-spanned"), number(cell, "columns-spanned")
+            if height * width > 1:
+                yield (top, left), (top + height - 1, left + width - 1)
+            left += number(cell, "columns-repeated")
+        top += number(row, "rows-repeated")
 
 
 def _fill(rows: list[list[str]], ranges: list[tuple[int, int, int, int]], options: Options) -> None:

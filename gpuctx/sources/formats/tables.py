@@ -40,7 +40,7 @@ class TablePart(Part):
     common: pa.Schema = field(default=None, kw_only=True)  # those of all the files, with names
     margins: Mapping[str, list[str]] = field(default_factory=dict, kw_only=True)  # to leave out
     weights: str | None = field(default=None, kw_only=True)  # a column that the format sets aside
-    # The line of its first row, if the header lacks the first column, which must then name the rows.
+    # The line of its first row, if the header lacks the first column, which must name the rows.
     unheaded_from: int | None = field(default=None, kw_only=True)
 
     @property
@@ -156,7 +156,8 @@ def check_same_columns(parts: Sequence[Any], names: Sequence[Iterable[str]]) -> 
     for part, own in zip(parts, names, strict=True):
         if unmatched := sorted(set(own) ^ first):
             raise InputError(
-                f"{parts[0].file.path} and {part.file.path} differ in their columns: {listing(unmatched)}"
+                f"{parts[0].file.path} and {part.file.path} differ in their columns: "
+                f"{listing(unmatched)}"
             )
 
 
