@@ -1,7 +1,7 @@
 """Making a context from files."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -67,6 +67,9 @@ def scan(paths: Paths, decision: Any = None, *, client: Any = None, **options: A
 def _context_of(
     paths: Paths, decision: Any, options: dict[str, Any], keep: bool, client: Any = None
 ) -> Context:
+    options = {
+        name: list(own) if isinstance(own, Iterator) else own for name, own in options.items()
+    }
     function = "gx.read" if keep else "gx.scan"
     called = call(function, written(paths) or "path", decision=decision, **options)
     if requested_backend(options.get("backend", "auto")) == "cuda":
@@ -75,7 +78,10 @@ def _context_of(
     decisions, weights = (
         own if _are_names(own) else None for own in (decision, options.get("weights"))
     )
-    wanted = Wanted(names, decisions, weights, attributes, options.get("ignore"))
+    is_clear = decisions is not None or not isinstance(decision, list | tuple)  # names, or labels
+    wanted = Wanted(
+        names, decisions, weights, attributes if is_clear else None, options.get("ignore")
+    )
     is_by_heading = names is None and options.get("header") is not False
     how = Options(
         **{name: options.pop(name) for name in FILE_OPTIONS if name in options},

@@ -58,7 +58,8 @@ def with_roles(
         objects = None if source.parts else schema.text(source.row_names)
         source = replace(source, objects=objects, own_notes=(*source.own_notes, ROW_NAMES_NOTE))
     roles = Roles(tuple(name for name in schema.names if name not in aside), deciding, weighing)
-    rules = TextRules(conventions, set(labelled), labels, set(deciding), roles.counted)
+    unread = sorted(source.unread - set(ignored))
+    rules = TextRules(conventions, set(labelled), labels, set(deciding), (*unread, *roles.counted))
     return source.by_rules(rules, apart), roles
 
 

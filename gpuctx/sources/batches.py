@@ -47,20 +47,14 @@ class Batch:
         """Where the matrix is or, with none, any column that is not on the host."""
         if self.matrix:
             return self.matrix.place
-        places = (
-            c.place if isinstance(c, Columns) else place_of(c)
-            for c in self.separate
-            if _is_numbers(c)
-        )
-        return next((place for place in places if place != HOST), HOST)
+        return next((own for own in map(_place_of, self.separate) if own != HOST), HOST)
 
     def size_of_a_row(self, names: Sequence[str]) -> int:
         """Return what `working_place` counts for these columns."""
-        separate = [
-            self.separate[self.positions[n] - self.matrix_width] for n in self.separate_among(names)
-        ]
+        separate = list(map(self._cells, self.separate_among(names)))
         bools = sum(str(getattr(cells, "dtype", "")).endswith("bool") for cells in separate)
-        bools += len(names) - len(separate) if self.matrix and self.matrix.is_bool else 0
+        if self.matrix and self.matrix.is_bool:
+            bools += len(names) - len(separate)
         return bools + 8 * (len(names) - bools)
 
     def separate_among(self, names: Sequence[str]) -> list[str]:
@@ -72,14 +66,12 @@ class Batch:
         width, taken = self.matrix_width, list[Columns]()
         threads = cpu_threads() if self.length >= ROWS_WORTH_THREADS else 1
 
-        def separate(index: int) -> Columns:
-            return column_of(self.separate[index - width], self.names[index], self.length)
+        def separate(name: str) -> Columns:
+            return column_of(self._cells(name), name, self.length)
 
-        for in_matrix, run in itertools.groupby(
-            map(self.positions.__getitem__, names), width.__gt__
-        ):
+        for in_matrix, run in itertools.groupby(names, lambda name: self.positions[name] < width):
             if self.matrix and in_matrix:
-                taken.append(self.matrix.select(np.fromiter(run, np.int64)))
+                taken.append(self.matrix.select(np.array([self.positions[name] for name in run])))
             else:
                 taken += ordered_map(separate, run, threads)
         return tuple(taken)
@@ -90,10 +82,9 @@ class Batch:
         Lists are copied now too, lest they change.
         """
         for name in self.separate_among(names):
-            cells = self.separate[self.positions[name] - self.matrix_width]
-            if isinstance(cells, list) or (
-                isinstance(cells, np.ndarray) and cells.dtype.kind == "c"
-            ):
+            cells = self._cells(name)
+            is_complex = isinstance(cells, np.ndarray) and cells.dtype.kind == "c"
+            if isinstance(cells, list) or is_complex:
                 self.put(self.take([name]))
             elif not isinstance(cells, Columns):
                 check_length(cells, name, self.length)
@@ -119,9 +110,14 @@ class Batch:
         singles = [self.take([name])[0] for name in self.names[: self.matrix_width]]
         return replace(self, matrix=None, separate=[*singles, *self.separate])
 
+    def _cells(self, name: str) -> Any:
+        return self.separate[self.positions[name] - self.matrix_width]
 
-def _is_numbers(cells: Any) -> bool:
-    return isinstance(cells, Columns) or is_array(cells)
+
+def _place_of(cells: Any) -> Place:
+    if isinstance(cells, Columns):
+        return cells.place
+    return place_of(cells) if is_array(cells) else HOST
 
 
 def as_arrow(column: Columns) -> pa.ChunkedArray:
@@ -150,9 +146,8 @@ def batch_of(data: Any, names: Sequence[str] | None = None, prefix: str = "a") -
         length = len_of(separate[0], found[0]) if found else len(data)
     elif hasattr(data, "__arrow_c_stream__") and getattr(data, "ndim", 2) == 2:
         table = _arrow_table(data)
-        table = table.select(without_index(table.schema))
-        found, length = table.column_names, table.num_rows
-        separate = list(map(ArrowCells.of, table.schema, table.columns))
+        batch = arrow_batch(table.select(without_index(table.schema)))
+        found, length, separate = batch.names, batch.length, batch.separate
     elif not holds_numbers(matrix := _matrix(data)):
         length, separate, matrix = len(matrix), [matrix[:, j] for j in range(matrix.shape[1])], None
     width = len(separate)
@@ -166,6 +161,11 @@ def batch_of(data: Any, names: Sequence[str] | None = None, prefix: str = "a") -
         whole = SparseColumns.of if hasattr(matrix, "tocsr") else ArrayColumns
         return Batch(chosen, length, whole(tuple(chosen), matrix, np.arange(width)))
     return Batch(chosen, length, None, separate, first_heading)
+
+
+def arrow_batch(table: pa.Table) -> Batch:
+    cells = list(map(ArrowCells.of, table.schema, table.columns))
+    return Batch(table.column_names, table.num_rows, None, cells)
 
 
 def checked_names(names: Sequence[str], width: int) -> list[str]:

@@ -1,5 +1,6 @@
 """Dask arrays and dataframes, as sources with a part for each chunk."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -27,24 +28,34 @@ class DaskTable:
     apart: Mapping[str, Any]
     graphs: dict[tuple[str, ...], list[Any]] = field(default_factory=dict)
 
+    @functools.cached_property
+    def can_narrow(self) -> bool:
+        """Whether it is a frame whose chunks hold the same rows, whichever columns are asked for.
+
+        That is so if each step works chunk by chunk. Others, such as a shuffle, go by the columns.
+        """
+        if not (hasattr(self.table, "columns") and self.table.columns.is_unique):
+            return False
+        steps = (step for one in (self.table, *self.apart.values()) for step in one.expr.walk())
+        return all("Blockwise" in (kind.__name__ for kind in type(step).__mro__) for step in steps)
+
     def chunks(self, columns: Sequence[str]) -> list[Any]:
-        """Return a delayed batch for each chunk. A frame computes only these columns."""
-        if (key := tuple(columns)) not in self.graphs:
-            table, names = self.table, self.names
-            if hasattr(table, "columns") and table.columns.is_unique:
-                names = [name for name in columns if name not in self.apart] or names[:1]
-                table = table[list(table.columns[find_names(names, self.names, "column")])]
-            apart = {name: self.apart[name] for name in columns if name in self.apart}
+        """Return a delayed batch for each chunk, with at least these columns."""
+        if (key := tuple(columns) if self.can_narrow else ()) not in self.graphs:
+            table, names, apart = self.table, self.names, dict(self.apart)
+            if self.can_narrow:
+                with contextlib.suppress(KeyError):  # some steps of Dask's need all their columns
+                    own = [name for name in columns if name not in apart] or names[-1:]
+                    labels = table.columns[find_names(own, names, "column")]
+                    table, names = table[list(labels)].simplify(), own
+                    apart = {name: one.simplify() for name, one in apart.items()}
+            # Optimising a frame joins its chunks, and would give each series a shuffle of its own.
+            optimize = not hasattr(table, "columns") or not (self.can_narrow or apart)
+            pieces = (one.to_delayed(optimize_graph=optimize) for one in (table, *apart.values()))
             joined = delayed(functools.partial(_joined, names, list(apart)))
-            self.graphs[key] = list(map(joined, *map(_chunks_of, [table, *apart.values()])))
+            flat = (own if isinstance(own, list) else own.ravel() for own in pieces)
+            self.graphs[key] = list(map(joined, *flat))
         return self.graphs[key]
-
-
-def _chunks_of(collection: Any) -> list[Any]:
-    if not hasattr(collection, "index"):
-        return list(collection.to_delayed().ravel())
-    # Full optimisation joins partitions, and how many depends on which columns are asked for.
-    return list(collection.simplify().to_delayed(optimize_graph=False))
 
 
 def _joined(names: list[str], others: list[str], table: Any, *columns: Any) -> Batch:
@@ -91,11 +102,10 @@ def collection_source(
     if getattr(data, "ndim", 0) != 2:
         raise InputError("a Dask collection must be a dataframe or an array with 2 dimensions")
     if hasattr(data, "columns"):
-        empty, lengths, gpu = data._meta, [None] * data.npartitions, None
+        empty, gpu = data._meta, None
     else:
         data = data.rechunk({1: -1})
         empty = np.empty((0, data.shape[1]), data.dtype)
-        lengths = [None if size != size else size for size in data.chunks[0]]
         gpu = _gpu_of(place_of(data._meta)) if is_array(data._meta) else None
     schema, roles = batch_of(empty, names), {"decision": decision, "weights": weights}
     apart: dict[str, Any] = {}
@@ -105,6 +115,12 @@ def collection_source(
             (roles[role],) = unique_names([title], [*schema.names, *apart])
             apart[roles[role]] = _aligned(given, data, role)
     collection = DaskTable(data, schema.names, apart)
+    if hasattr(data, "columns"):
+        lengths = [None] * (
+            data.npartitions if collection.can_narrow else len(collection.chunks(()))
+        )
+    else:
+        lengths = [None if size != size else size for size in data.chunks[0]]
     parts: list[Part] = [
         ChunkPart(collection, index, length=length, gpu=gpu, is_delayed=True)
         for index, length in enumerate(lengths)

@@ -16,11 +16,11 @@ from gpuctx.sources.batches import (
     ROW_NAME_HEADINGS,
     Batch,
     are_row_names,
-    batch_of,
+    arrow_batch,
     checked_names,
 )
 from gpuctx.sources.formats.catalog import format_of, opened
-from gpuctx.sources.formats.footer import IF_IT_IS_A_SUM, KEEP_TOTALS
+from gpuctx.sources.formats.footer import KEEP_TOTALS, last_row_note
 from gpuctx.sources.formats.inputs import Input, Options
 from gpuctx.sources.formats.matrices import MatrixPart, matrix_source
 from gpuctx.sources.formats.tables import TablePart, check_same_columns, common_schema, end_to_end
@@ -46,12 +46,18 @@ class Wanted:
 
     def among(self, source: Source) -> set[str]:
         names = source.schema.names
-        chosen = (
-            names if self.attributes is None else names_among(self.attributes, names, "attribute")
-        )
-        found = {*chosen, source.row_names} - {*names_among(self.ignore, names, "column to ignore")}
-        found.update(names_among(self.decisions, names, "decision"), [source.weights])
-        found.update(names_among(self.weights, names, "column of weights"))
+        decisions = names_among(self.decisions, names, "decision")
+        needed = {
+            *decisions,
+            *names_among(self.weights, names, "column of weights"),
+            source.weights,
+        }
+        ignored = names_among(self.ignore, names, "column to ignore")
+        aside = {*needed, *ignored}
+        chosen: Sequence[str] = [name for name in names if name not in aside]
+        if self.attributes is not None:
+            chosen = names_among(self.attributes, chosen, "attribute")
+        found = {*needed, *chosen, None if source.row_names in ignored else source.row_names}
         return {name for name in found if name is not None}
 
 
@@ -85,20 +91,21 @@ def _table_source(parts: Sequence[TablePart]) -> Source:
     """Return a source that has its columns, but as yet no rows."""
     names = _filled_columns(parts)
     row_names = names[0] if names and _names_rows(parts, names[0]) else None
-    schema = batch_of(parts[0].common.empty_table().select(names))
+    schema = arrow_batch(parts[0].common.empty_table().select(names))
     return Source(schema, row_names=row_names, weights=parts[0].weights)
 
 
 def _kept(source: Source, parts: Sequence[TablePart]) -> Source:
     stored = [own for name, own in source.stored_names.items() if name not in source.unread]
     tables = [table for part in parts for table in part.tables(stored, math.inf)]
-    batch = batch_of(end_to_end(tables) if tables else parts[0].common.empty_table())
+    batch = arrow_batch(end_to_end(tables) if tables else parts[0].common.empty_table())
     cells = dict(zip(batch.names, batch.separate, strict=True))
     schema = Batch(
         source.schema.names, batch.length, None, list(map(cells.get, source.stored_names.values()))
     )
     notes = *(note for part in parts for note in part.notes), *source.own_notes
-    return replace(source, schema=schema, own_notes=notes)
+    rest = replace(source, parts=list(parts)) if source.unread else None
+    return replace(source, schema=schema, own_notes=notes, rest=rest)
 
 
 def _filled_columns(parts: Sequence[TablePart]) -> list[str]:
@@ -146,13 +153,19 @@ def _without_margins(
     fields = (parts[0].common.field(stored) for stored in shown if shown[stored] != weights)
     names = [own.name for own in fields if not pa.types.is_nested(own.type)]
     how = source.stored_names[weights], options.decimal or ".", options.client
-    try:
-        margins = margins_of(parts, names, *how)
-    except InputError:  # but damage in one must not matter
-        margins = margins_of(parts, [n for n in names if shown[n] not in source.unread], *how)
-    for part in parts if margins else ():
-        part.margins, part.length = margins, None
-        part.notes = tuple(note for note in part.notes if not note.endswith(IF_IT_IS_A_SUM))
+    margins: dict[str, list[str]] = {}
+    while True:
+        try:
+            found = margins_of(parts, names, *how)
+        except InputError:  # but damage in one must not matter
+            found = margins_of(parts, [n for n in names if shown[n] not in source.unread], *how)
+        if not found:
+            break
+        margins |= found
+        outdated = [last_row_note(cell, name) for name in found for cell in found[name]]
+        for part in parts:
+            part.margins, part.length = margins, None
+            part.notes = tuple(note for note in part.notes if note not in outdated)
     notes = (
         f"Left out the rows in which {shown[stored]!r} is {cells[0].strip()!r}, whose weights are "
         f"the sums of the others'; {KEEP_TOTALS}"

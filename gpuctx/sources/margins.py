@@ -28,7 +28,8 @@ def margins_of(
 ) -> dict[str, list[str]]:
     """Return the cells that mark a margin, in those of some columns that have one.
 
-    Its weights are the sums of the other levels', for each value of some other column.
+    Its weights are the sums of the other levels', for each value of some other column. Once the
+    parts are known to have some margins, one sum is enough, as for a grand total.
     """
 
     def each(function: Callable[[Any], Any]) -> Iterable[Any]:
@@ -43,6 +44,8 @@ def margins_of(
     sums: Sums = collections.Counter()
     for own in each(functools.partial(_sums, marks, names, weights, decimal)) if marks else ():
         sums.update(own)
+    for (name, by, _, is_marked), total in list(sums.items()):
+        sums[name, "", None, is_marked] += total if by == name else 0  # by no column
     agree: dict[tuple[str, str], list[bool]] = {}
     for (name, by, value, is_marked), total in sums.items():
         if is_marked and total and (others := sums[name, by, value, False]):
@@ -53,7 +56,9 @@ def margins_of(
     return {
         name: marks[name]
         for (name, _), found in agree.items()
-        if len(found) >= FEWEST_SUMS and all(found) and levels[name] != 1
+        if len(found) >= (1 if parts[0].margins else FEWEST_SUMS)
+        and all(found)
+        and levels[name] != 1
     }
 
 
@@ -74,7 +79,8 @@ def _sums(
     for table in part.tables([*names, weights]):
         counts = numbers_in(table[weights], decimal)
         for name, by in itertools.product(marks, names):
-            groups = table[by].cast(pa.large_string()).combine_chunks().dictionary_encode("encode")
+            text = table[by].cast(pa.large_string()).combine_chunks()
+            groups = pc.utf8_lower(pc.utf8_trim_whitespace(text)).dictionary_encode("encode")
             if (size := len(groups.dictionary)) <= MOST_GROUPS:
                 cells = (
                     2 * groups.indices.to_numpy() + rows_among(table[name], marks[name]).to_numpy()

@@ -3,6 +3,7 @@
 import glob
 import itertools
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -43,9 +44,9 @@ def expanded(path: Path, format: str | None = None) -> tuple[list[Path], list[st
     """Return the files of a folder or a glob, in order of their names, and a note on any others."""
     others: list[Path] = []
     if path.is_dir():
-        every = list(_walk(path, set()))
-        found = [file for file in every if _is_table(file, format)]
-        others = sorted(set(every) - set(found))
+        every = list(_walk(path, {path.resolve()}))
+        others = [file for file in every if not _is_table(file, format)]
+        found = _each_once(sorted(set(every) - set(others)), path)
     elif not os.path.lexists(path) and any(mark in str(path) for mark in "*?["):
         found = [Path(name) for name in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
     else:
@@ -59,26 +60,33 @@ def expanded(path: Path, format: str | None = None) -> tuple[list[Path], list[st
     ] if others else []
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Yield all files that may hold data. Links are followed, but lead to no file twice."""
-    seen.add(folder.resolve())
+def _walk(folder: Path, above: set[Path]) -> Iterator[Path]:
+    """Yield all files that may hold data. Links are followed, but never round in a circle."""
     with Input(folder).blamed():
         paths = sorted(path for path in folder.iterdir() if not NOT_DATA.match(path.name))
     for path in paths:
-        if path.is_symlink() and any(map(path.resolve().is_relative_to, seen)):
-            continue
-        if path.is_dir():
-            yield from _walk(path, seen) if path.resolve() not in seen else ()
-        elif path.resolve() not in seen:
-            seen.add(path.resolve())
+        if not path.is_dir():
             yield path
+        elif path.resolve() not in above:
+            yield from _walk(path, above | {path.resolve()})
+
+
+def _each_once(files: Sequence[Path], folder: Path) -> list[Path]:
+    """Of several ways to one file, keep that with no link, or else the first."""
+    chosen: dict[Path, Path] = {}
+    for file in files:
+        if (
+            target := file.resolve()
+        ) not in chosen or target == folder.resolve() / file.relative_to(folder):
+            chosen[target] = file
+    return sorted(chosen.values())
 
 
 def _is_table(file: Path, format: str | None) -> bool:
     suffix = suffix_of(file)[1:]
     if suffix in SUFFIXES or file.suffix.lower() == ".zip":
         return file.suffix.lower() != ".zip"  # which may be a copy of the others
-    is_part = not suffix or file.name.startswith("part")
+    is_part = not suffix or bool(re.match(r"part[-_.]?\d", file.name))
     if is_part and format is None:
         raise InputError(
             f"{file}: it may hold some of the rows, but its suffix names no format; to read it, "

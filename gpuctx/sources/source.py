@@ -25,6 +25,7 @@ from gpuctx.sources.parts import BATCH_BYTES, Part
 from gpuctx.sources.typed import TextRules, converted, examined, with_labels
 from gpuctx.values.cells import Conventions
 from gpuctx.values.inference import Clues
+from gpuctx.values.kinds import NUMBERS
 from gpuctx.values.readings import Reading
 
 FIRST_ROWS_BYTES = 2**16
@@ -45,6 +46,7 @@ class Source:
     row_names: str | None = None  # a column that could hold them
     weights: str | None = None  # a column in which the format itself gives them
     unread: Set[str] = frozenset()  # columns that are not wanted, and may have no cells
+    rest: "Source | None" = None  # where the unread columns are, if the others are in memory
     objects: pa.ChunkedArray | None = None  # the rows' names
     own_notes: tuple[str, ...] = ()
     client: Any = None  # of a Dask cluster
@@ -104,6 +106,9 @@ class Source:
         if conventions.missing:
             missing = *(rules.conventions.missing or ()), *conventions.missing
             rules = replace(rules, conventions=replace(rules.conventions, missing=missing))
+            numbers = {name: own for name, own in readings.items() if own.kind in NUMBERS}
+            for name, own in numbers.items():
+                readings[name] = replace(own, conventions=replace(own.conventions, missing=missing))
         return replace(self, readings=readings, typed=set()).by_rules(rules, {})
 
     def by_rules(self, rules: TextRules, more: Mapping[str, Any]) -> "Source":
@@ -111,14 +116,8 @@ class Source:
         schema = self.schema
         if rules.conventions.missing and schema.matrix and not schema.matrix.is_bool:
             schema = schema.separated()
-        return replace(
-            self,
-            schema=schema.extended(more),
-            rules=rules,
-            readings=dict(self.readings),
-            typed=set(self.typed),
-            clues={},
-        )
+        ruled = replace(self, schema=schema.extended(more), rules=rules, clues={})
+        return replace(ruled, readings=dict(self.readings), typed=set(self.typed))
 
     def check_guesses(self) -> None:
         self.settle(list(self.guesses or ()))
@@ -157,15 +156,8 @@ class Source:
             self.columns(names)
         elif self.guesses is None:
             self.settle(names)
-        elif clues := self._first_clues(
-            self.schema.take([n for n in names if n not in self.guesses])
-        ):
-            for batch in itertools.islice(self._read(self.parts[0], [*clues], FIRST_ROWS_BYTES), 1):
-                examined(batch.take([*clues]), clues)
-            if any(own.needs_other_columns for own in clues.values()):
-                self.settle([*self.guesses, *clues])
-            else:
-                self.guesses.update({name: own.reading(name) for name, own in clues.items()})
+        else:
+            self._guess([name for name in names if name not in self.guesses], self.guesses)
         known = {**(self.guesses or {}), **self.readings}
         return {name: known[name] for name in names if name in known}
 
@@ -174,16 +166,28 @@ class Source:
         if self.parts and not self.is_share:
             self._decide(self._full_clues(names))
 
+    def _guess(self, names: Sequence[str], guesses: dict[str, Reading]) -> None:
+        if not (clues := self._first_clues(self.schema.take(names))):
+            return
+        for batch in itertools.islice(self._read(self.parts[0], [*clues], FIRST_ROWS_BYTES), 1):
+            examined(batch.take([*clues]), clues)
+        if any(own.needs_other_columns for own in clues.values()):
+            self.settle([*guesses, *clues])
+        else:
+            guesses.update({name: own.reading(name) for name, own in clues.items()})
+
     def _first_clues(self, groups: Sequence[Columns]) -> dict[str, Clues]:
         return self.rules.clues([group for group in groups if group.names[0] not in self.readings])
 
     def _full_clues(self, names: Sequence[str]) -> dict[str, Clues]:
         """Return the clues in all the cells of those columns that are not yet settled."""
-        clues = self._first_clues(self.schema.take(names))
+        if (clues := self._first_clues(self.schema.take(names))) or self.known_length is None:
+            self._show_every_cell(clues)
+        return clues
+
+    def _show_every_cell(self, clues: Mapping[str, Clues]) -> None:
         if not self.parts:
             examined(self.schema.take([*clues]), clues, is_whole=True)
-        elif not clues and self.known_length is not None:
-            return clues
         elif not self.is_delayed:
             with progress("Reading", self.known_length) as advance:
                 _survey(self, clues, advance)
@@ -194,20 +198,36 @@ class Source:
                 part.length, part.notes = length, notes
                 for name, own in seen.items():
                     clues[name].join(own)
-        return clues
 
     def _decide(self, clues: Mapping[str, Clues]) -> None:
         """Settle on readings, given the clues in every cell."""
         if self.known_length == 0 and not self.is_share:
             raise no_rows()
+        if again := {name: own for name, own in clues.items() if own.wants_labels_again()}:
+            self._show_every_cell(again)
         self.clues.update(clues)
         if any(own.needs_other_columns for own in clues.values()):
-            self.clues.update(self._full_clues([n for n in self.rules.used if n not in self.clues]))
+            self._see_other_columns()
         others = list(self.clues.values())
         self.readings.update({n: own.reading(n, others, warn=True) for n, own in clues.items()})
         guesses = self.guesses or {}
         if any(guesses[name] != self.readings[name] for name in clues if name in guesses):
             raise WrongGuessError
+
+    def _see_other_columns(self) -> None:
+        """They may show what a comma means. They were not asked for, so they may be faulty."""
+        source = replace(self.rest, rules=self.rules) if self.rest else self
+        names = []
+        for name in self.rules.used:
+            with contextlib.suppress(InputError):
+                if (
+                    name not in self.clues
+                    and name in source.schema.positions
+                    and source.schema.take([name])
+                ):
+                    names.append(name)
+        with contextlib.suppress(InputError):
+            self.clues.update(source._full_clues(names))
 
     def _batches_as_stored(self, names: Sequence[str]) -> Generator[Batch, None, None]:
         for part in self.parts:
@@ -220,16 +240,20 @@ class Source:
             part.length = length
 
     def _read(self, part: Part, names: Sequence[str], size: float) -> Iterator[Batch]:
-        shown = {self.stored_names.get(name, name): name for name in names}
+        shown = dict(zip(self._stored(names), names or self.rules.used[-1:], strict=True))
         for batch in part.batches(list(shown), size):
             if batch.length:
                 yield batch.renamed([shown.get(stored, "") for stored in batch.names])
+
+    def _stored(self, names: Sequence[str]) -> list[str]:
+        """Even counting rows takes a column, and that must be one which is used."""
+        return [self.stored_names.get(name, name) for name in names or self.rules.used[-1:]]
 
     def tasks(self, function: Callable[["Source"], Any], names: Sequence[str]) -> list[Any]:
         """Return a delayed call for each part, which its worker gets as a narrower source."""
         bare = replace(self, parts=[], client=None, is_share=True, clues={})
         starts = itertools.accumulate((part.length or 0 for part in self.parts), initial=0)
-        stored = [self.stored_names.get(name, name) for name in names]
+        stored = self._stored(names)
         return [
             part.task(functools.partial(_on_worker, function, replace(bare, start=start)), stored)
             for part, start in zip(self.parts, starts, strict=False)

@@ -19,7 +19,7 @@ from gpuctx.values.cells import Conventions, entries, holds_text, is_text, occur
 from gpuctx.values.inference import Clues
 from gpuctx.values.kinds import ANSWERS, BITS, CROSSES, TEXT, TRUTH, wider
 from gpuctx.values.readings import SAMPLED_CELLS, Reading
-from gpuctx.values.spellings import MOST_LABELS
+from gpuctx.values.spellings import MOST_LABELS, lookalikes
 
 ROWS_WORTH_THREADS = 2**14
 SLICE_ROWS = 2**18
@@ -68,17 +68,14 @@ def examined(
     names = [name for name in text if name in clues and not clues[name].are_complete]
 
     def examine(name: str) -> dict[str, pa.Array]:
-        own, values = clues[name], text[name].values
-        own.glance(values)
-        labels_matter = own.labels is not None and not (is_whole and own.kinds)
-        values = _encoded(values, labels_matter)
-        text[name] = replace(text[name], values=values)
-        if own.kinds and text[name].ordered:
-            values = occurring(values)
-        parsed = own.see_kinds(values)
-        if own.labels is not None and not own.kinds:
-            values = _encoded(values, labels_matter=True)
-        own.see_labels(entries(values) if pa.types.is_dictionary(values.type) else None)
+        own, column = clues[name], text[name]
+        own.glance(column.values)
+        values = _encoded(column.values, labels_matter=not own.kinds)
+        text[name] = replace(column, values=values)
+        parsed = own.see_kinds(occurring(values) if column.ordered and own.kinds else values)
+        if own.labels is not None:
+            may_have_unused = values is column.values and (is_whole or column.ordered)
+            own.see_labels(_labels(_encoded(values, not own.kinds), may_have_unused))
         return parsed
 
     columns = [text[name] for name in names]
@@ -98,22 +95,28 @@ def _encoded(values: pa.ChunkedArray, labels_matter: bool) -> pa.ChunkedArray:
     """Encode text that repeats. If its labels matter, that is any with up to MOST_LABELS."""
     if pa.types.is_dictionary(values.type):
         return values
-    if labels_matter:
-        is_varied = (
-            len(values) > MOST_LABELS
-            and _is_varied(values)
-            and _distinct(values[: 2 * MOST_LABELS]) > MOST_LABELS
-        )
-    else:
-        is_varied = _is_varied(values)
-    if is_varied:
+    if not labels_matter and _is_varied(values):
         return values
-    slices = (
-        values[start : start + SLICE_ROWS] for start in range(0, len(values) or 1, SLICE_ROWS)
-    )
-    threads = cpu_threads() if len(values) > SLICE_ROWS else 1
-    encoded = ordered_map(dictionary_encoded, slices, threads)
+    if (
+        len(values) > MOST_LABELS
+        and _is_varied(values)
+        and _distinct(values[: 2 * MOST_LABELS]) > MOST_LABELS
+    ):
+        return values
+    starts = range(0, len(values) or 1, SLICE_ROWS)
+    slices = (values[start : start + SLICE_ROWS] for start in starts)
+    encoded = ordered_map(dictionary_encoded, slices, cpu_threads() if len(starts) > 1 else 1)
     return with_one_index([chunk for part in encoded for chunk in part.chunks])
+
+
+def _labels(values: pa.ChunkedArray, may_have_unused: bool) -> pa.Array | None:
+    """A category that no row has must not pass for another spelling of one that some row has."""
+    if not pa.types.is_dictionary(values.type):
+        return None
+    text = entries(values)
+    if may_have_unused and len(text) <= MOST_LABELS and lookalikes(filter(None, text.to_pylist())):
+        return entries(occurring(values))
+    return text
 
 
 def _is_varied(values: pa.ChunkedArray) -> bool:
@@ -143,8 +146,9 @@ def converted(
             return [column]
         return [_read(column, reading, parsed.pop(name, {}).get(reading.kind))]
 
+    text = text_columns(groups).items()
     changing = [
-        c for n, c in text_columns(groups).items() if not readings.get(n, Reading()).changes_nothing
+        own for name, own in text if name in readings and not readings[name].changes_nothing
     ]
     parts = ordered_map(convert, groups, _threads(changing, is_whole))
     return with_labels([group for part in parts for group in part], rules.nominal)

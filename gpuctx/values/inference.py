@@ -40,6 +40,7 @@ from gpuctx.values.spellings import (
 )
 
 GLANCED_CELLS = 8
+FEW_LABELS = 256
 NO_TEXT = pa.nulls(0, pa.large_string())
 NEARLY_A_NUMBER = re.compile(r"[-+−(]?[$€£¥]?[- ]?\d[\d., ]*( ?[$€£¥%]| [a-zA-Zµ°/]{1,4}|[-)])?")
 
@@ -58,9 +59,9 @@ class Clues:
     unit: str = ""  # the percent or currency sign in the first filled cell
     example: str | None = None  # the first with a point or comma, or the first of all for dates
     stray: str | None = None  # what first kept a column that is nearly numbers from being so
-    labels: pa.Array | None = field(
-        default_factory=lambda: NO_TEXT
-    )  # each cell, up to MOST_LABELS distinct
+    # Every cell, until there are too many that differ. Numbers and dates seldom need them.
+    labels: pa.Array | None = field(default_factory=lambda: NO_TEXT)
+    dropped_labels_early: bool = False  # since it seemed to be numbers or dates
 
     @classmethod
     def start(cls, conventions: Conventions, only_labels: bool) -> "Clues":
@@ -114,14 +115,19 @@ class Clues:
 
     def see_labels(self, text: pa.Array | None) -> None:
         """Take in more text. None stands for too much to tell apart."""
-        if (
-            text is not None
-            and self.labels is not None
-            and (len(self.labels) or len(text) > MOST_LABELS)
-        ):
+        if self.labels is None:
+            return
+        most = FEW_LABELS if self.kinds else MOST_LABELS
+        if text is not None and (len(self.labels) or len(text) > most):
             text = pc.unique(pa.concat_arrays([self.labels, text]))
-        is_known = text is not None and self.labels is not None and len(text) <= MOST_LABELS
-        self.labels = text if is_known else None
+        self.labels = text if text is not None and len(text) <= most else None
+        self.dropped_labels_early = self.labels is None and bool(self.kinds)
+
+    def wants_labels_again(self) -> bool:
+        """Whether it turned out to be text after all. If so, its labels start afresh."""
+        if is_wanted := self.dropped_labels_early and not self.kinds:
+            self.labels, self.dropped_labels_early = NO_TEXT, False
+        return is_wanted
 
     def join(self, later: "Clues") -> None:
         self.kinds = [kind for kind in self.kinds if kind in later.kinds]
@@ -132,6 +138,7 @@ class Clues:
         self.has_empty |= later.has_empty
         self.example, self.stray = self.example or later.example, self.stray or later.stray
         self.see_labels(later.labels)
+        self.dropped_labels_early |= later.dropped_labels_early
 
     @property
     def kind(self) -> str:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from tables import assert_same_moments, assert_same_summaries, counts_of, mixed_frame
 
@@ -132,3 +133,26 @@ def test_bad_input(client, tmp_path, monkeypatch):
             cluster.connected(f"tcp://127.0.0.1:{unused.getsockname()[1]}"),
         ):
             pass
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda lazy: lazy.sort_values("n"),
+        lambda lazy: lazy.repartition(partition_size="900B"),
+        lambda lazy: lazy.assign(j=lazy["k"]).categorize(["k", "j"]),
+        lambda lazy: lazy.nlargest(400, "n"),
+    ],
+)
+def test_frames_whose_chunks_depend_on_their_columns(step):
+    frame = pd.DataFrame({"k": ["a", "b", "b", "a", "a"] * 80, "n": np.arange(400) * 7 % 9})
+    lazy = step(dd.from_pandas(frame.assign(d=frame["k"] == "a"), 8))
+    for context in gx.Context(lazy, "d"), gx.Context(lazy[["k"]], lazy["d"]):
+        assert sorted(gx.partition(context, "k").counts.tolist()) == [[0], [240]]
+        assert context.shape[0] == 400
+
+
+def test_an_ignored_column_is_never_computed():
+    lazy = dd.from_pandas(pd.DataFrame({"z": [1, 2], "x": [3, 4], "d": [0, 1]}), 2)
+    lazy["z"] = lazy["z"].map(lambda cell: 1 / 0, meta=("z", float))
+    assert len(gx.partition(gx.Context(lazy, "d", ignore="z"))) == 2

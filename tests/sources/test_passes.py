@@ -144,5 +144,32 @@ def test_a_late_word_makes_infinity_a_label(tmp_path, small_batches):
 
 def test_a_column_that_is_not_asked_for_can_show_what_a_comma_means(tmp_path):
     (path := tmp_path / "t.csv").write_text("a;b;d\n1,234;0,5;1\n")
-    for context in gx.scan(path, "d"), gx.Context(pd.read_csv(path, sep=";", dtype=str), "d"):
+    frame = pd.read_csv(path, sep=";", dtype=str).assign(odd=[{}])
+    narrow = (opened(path, "d", attributes=iter("a")) for opened in (gx.read, gx.scan))
+    for context in gx.scan(path, "d"), gx.Context(frame, "d"), *narrow:
         assert list(gx.attribute_evidence(context.select("a"))["value"]) == [1.234]
+
+
+def test_spellings_are_found_among_numbers_that_turn_out_to_be_text(tmp_path, small_batches):
+    (path := tmp_path / "t.csv").write_text("\n".join(["x", *map(str, range(900)), "７", "a"]))
+    assert len(gx.partition(gx.scan(path))) == len(gx.partition(gx.read(path))) == 901
+
+
+def test_a_category_that_no_row_has_is_no_other_spelling():
+    labels = pd.Categorical(["a.", "b"], ["a", "a.", "B", "b"])
+    assert list(gx.attribute_evidence(gx.Context({"k": labels}, [0, 1]))["value"]) == ["a.", "b"]
+
+
+@pytest.mark.parametrize("opened", [gx.read, gx.scan])
+def test_new_rows_from_a_file_have_the_fitted_missing_cells(tmp_path, opened):
+    fitted = gx.pca(gx.Context({"n": [1, 2, 3, -999]}, missing=-999))
+    (path := tmp_path / "t.csv").write_text("n\n1\n-999\n")
+    assert fitted.transform(opened(path))[1, 0] == 0
+
+
+def test_attributes_are_chosen_among_the_other_columns(tmp_path):
+    (path := tmp_path / "t.csv").write_text("__index_level_0__,7,d\n1,u,2\n1,v,3\n")
+    assert gx.read(path, "d").attributes == ("__index_level_0__", "7")
+    assert gx.read(path, [7], attributes="d").shape == (2, 1)
+    with pytest.raises(gx.InputError, match=r"attribute 'd'; choose from: __index_level_0__, 7;"):
+        gx.read(path, "d", attributes="d")

@@ -66,6 +66,7 @@ def frame():
     [
         (['"', "Ayr", "Ayr", '"'], "each of which could be a row"),
         (['"Ayr', "Ayr", 'Ayr 5"'], "each of which could be a row"),
+        (['"', "Ayr", '"', '"by the\nsea"'], "each of which could be a row"),
         (['"Ayr'], "a quote opens and is not closed"),
         (['"Ayr', '"Bath"'], "a quote opens and is not closed"),
         ([r'"the \"old\" town"'], "--quoting backslash"),
@@ -98,6 +99,7 @@ def test_a_quote_left_open_in_the_header_or_before_megabytes(opened):
         ('"C:\\towns\\"', None, "C:\\towns\\"),
         ('"Ayr,\nby the sea\n\nand, ""old"""', None, None),
         ('"a,b,c,d\nAyr"', "standard", None),
+        ('"Flat 1, 2, High St, Ayr\nUK"', None, None),
     ],
 )
 def test_quoting(opened, written, quoting, meant):
@@ -149,6 +151,12 @@ def test_skipping_counts_lines_from_either_end(opened):
         (["#run 7,,,", *["# more"] * 300, HEADER, *ROWS], "Skipped 301 rows above"),
         ([HEADER, *ROWS, "", "Figures are for spring"], "below the table, from 'Figures are"),
         ([HEADER, *ROWS, "Source: our books, 2024", "* Before tax.,,,"], "Skipped 2 rows below"),
+        (["Lets,,,", HEADER, *ROWS[:9], "Lets,,,", HEADER, *ROWS[9:]], "repeat the header"),
+        (
+            ["#by: me, you, her, him", HEADER, *ROWS[:250], "#by: me, you, her, him", *ROWS[250:]],
+            "1 row above",
+        ),
+        (["# run,7,of,9", HEADER, *ROWS], "Skipped 1 row above"),
         ([HEADER, *ROWS, "(300 rows)"], "Skipped 1 row below"),
         ([HEADER, *ROWS, f"Total,{SUMS},"], "--keep-totals"),
         ([HEADER, *ROWS, ",,,", f",{SUMS},", "", "Source: our books"], "--keep-totals"),
@@ -168,7 +176,21 @@ def test_rows_that_are_no_data_are_left_out_with_a_note(opened, lines, note):
     [
         (["#,a", "#1,u", "#1,v"], {}, (2, 2)),
         (["# of rooms,rent", "1,5", "2,7"], {}, (2, 2)),
+        (["# of kids,town", "none,Rome", "one,Oslo", "two,Nice"], {}, (3, 2)),
+        (["# of kids,town", ",Rome", "1,Oslo", "2,Nice"], {}, (3, 2)),
         ([HEADER, *ROWS, "New Ross,,,"], {}, (301, 4)),
+        (
+            [HEADER, *ROWS, "Source Code,,,", "c) No opinion,,,", "#blessed so happy,,,"],
+            {},
+            (303, 4),
+        ),
+        (["text, kind", "Hi there, ham", "Note: call me, spam", "See you, ham"], {}, (3, 2)),
+        (["text, kind", "Hi there, ham", "Note: call me, spam"], {}, (2, 2)),
+        (["x,y,c", "0.1,0.2,a", "0.1,0.1,a", "0.1,0.1,b", "0.4,0.5,b"], {}, (4, 3)),
+        (["region,value", "North,absent", "South,3", "East,4", "West,5"], {}, (4, 2)),
+        (["region,a,b", "North,-,-", "South,3,1", "East,4,1", "West,5,2"], {}, (4, 3)),
+        (["date of birth", "12 March 1990", "3 May 1980"], {}, (2, 1)),
+        (["text", '"hello', 'world"', "again"], {}, (2, 1)),
         ([HEADER, *ROWS, f"Total,{SUMS},"], {"keep_totals": True}, (301, 4)),
         ([HEADER, *ROWS, f"Total,{SUMS.split(',')[0]},7,"], {}, (301, 4)),
         (["a,b", "1,10", "2,20", "3,30"], {}, (3, 2)),
@@ -201,6 +223,14 @@ def test_margins_of_a_table_of_frequencies(opened):
     assert "town = All" in [text for text, _, _ in counts(opened("t.csv", "let", weights="n"))]
 
 
+def test_a_grand_total_beside_subtotals(opened):
+    rows = ["a,y,1", "a,n ,2", "a,Total,3", "b,y,3", "b,n,4", "b,Total,7", "Total,,10"]
+    context = opened(saved(["g,h,n", *rows]), weights="n")
+    assert gx.partition(context).count == 10 and len(context.notes) == 2
+    context = opened(saved(["g,h,n", *rows[:-1], "Total,,11"]), weights="n")
+    assert gx.partition(context).count == 21 and "last row has 'Total'" in " ".join(context.notes)
+
+
 def test_columns_separated_by_blanks(opened):
     aligned = frame().to_string(index=False).replace("Bath", '"Bath  Spa"').splitlines()
     expected = clean([line.replace("Bath", "Bath  Spa") for line in (HEADER, *ROWS)])
@@ -214,6 +244,19 @@ def test_columns_separated_by_blanks(opened):
             )
         )
     assert opened(saved(["full name", "Ann Lee", "Bo Ek"])).shape == (2, 1)
+
+
+def test_what_r_writes_by_default(opened):
+    path = saved(
+        ['"k" "n" "let"', '"1" "a" 3 TRUE', r'"2" "a \"big\", one" 4 FALSE', '"3" "b" 5 TRUE']
+    )
+    with pytest.raises(gx.InputError, match="--separator ' '"):
+        opened(path)
+    with pytest.raises(gx.InputError, match=r"line 3: .*--quoting backslash"):
+        opened(path, separator=" ")
+    assert ('k = a "big", one', 1, 0) in counts(
+        opened(path, "let", separator=" ", quoting="backslash")
+    )
 
 
 def workbook(sheets, merged=()):
@@ -238,6 +281,12 @@ def test_merged_cells_and_totals_in_a_sheet(opened):
     rows = [[], *([None, *row] for row in (["Lettings"], *table, ["Source: our books"]))]
     merged = ["B2:E2", "B305:E305", *(f"B{top}:B{top + 74}" for top in range(4, 304, 75))]
     assert counts(opened(workbook({"Lets": rows}, merged), "let")) == clean()
+
+
+def test_merged_cells_across_columns_and_over_blank_rows(opened):
+    rows = [["g", "a", "b"], ["x", 1, 2], [None, 5], ["y", 3, 4], [], ["z", 6, 7]]
+    context = opened(workbook({"Lets": rows}, ["A2:A3", "B3:C3", "A4:A5", "B4:B5", "C4:C5"]), "g")
+    assert context.shape == (4, 2) and gx.covariance(context).means.tolist() == [3.75, 4.5]
 
 
 def test_merged_cells_in_opendocument(opened):
@@ -386,6 +435,15 @@ def test_every_row_of_a_folder_is_read_once(opened):
         opened("t", "let")
     context = opened("t", "let", format="csv")
     assert counts(context) == clean() and context.notes[0].endswith("not known: notes.md.")
+
+
+def test_files_that_only_seem_to_hold_no_data(opened):
+    for name in "t/license-2020.csv", "t/license=MIT/part.csv", "t/.store/b":
+        saved([HEADER, *ROWS], name)
+    Path("t/b.csv").symlink_to(".store/b")
+    for name in "participants.pdf", "._license=MIT", "LICENSE.txt":
+        saved(["no table"], f"t/{name}")
+    assert opened("t", "let").shape == (900, 4)
 
 
 def test_a_key_may_start_with_an_underscore(opened):

@@ -15,11 +15,12 @@ from gpuctx.sources.formats.csv_blocks import BlockParser
 from gpuctx.sources.formats.dialect import Dialect, RowError
 from gpuctx.sources.formats.footer import (
     FEWEST_SUMS,
-    IF_IT_IS_A_SUM,
     KEEP_TOTALS,
     are_sums,
     end_of_table,
+    is_padded,
     label_of_totals,
+    last_row_note,
     may_be_sums,
 )
 from gpuctx.sources.formats.header import SAMPLE_ROWS, Header, find_header, header_row
@@ -45,15 +46,20 @@ def open_csv(file: Input, options: Options, is_sheet: bool = False) -> "CsvPart"
     rows, starts = dialect.rows(head)
     if len(head) >= SAMPLE_ROWS and len(rows) > 1:  # the last may have been cut short
         rows.pop()
-    top = header_row(rows, options.header)
+    top = header_row(rows, options.header, dialect.separator)
+    dialect = replace(dialect, is_padded=is_padded(rows[top]))
     start, end = (sum(map(len, head[: starts[at]])) for at in (top, top + 1))
     with _at_its_line(lines, start):
-        dialect.whole_rows(bytearray().join(head)[start:end], len(rows[top]), is_last=True)
+        text = bytearray().join(head)
+        dialect.whole_rows(text[start:end], len(rows[top]), is_last=True)
+        if b'\\"' in text:  # an escaped quote would make what follows mislead
+            dialect.whole_rows(text[start:], None, is_last=False)
     numbers = range(len(rows) + 1) if is_sheet else starts
     header = find_header(rows, top, numbers, dialect.separator, options)
-    line = b"" if options.header is False else bytes(bytearray().join(head)[start:end])
+    above = list(map(bytes, head[: starts[top if options.header is False else top + 1]]))
     return CsvPart(
-        file, _schema_of(header), lines, dialect, replace(header, body=[]), line, start + len(line),
+        file, _schema_of(header), lines, dialect, replace(header, body=[]),
+        set(above), sum(map(len, above)),
         options.decimal or ("," if dialect.separator == ";" else "."), options.keep_totals,
         likely_length=file.likely_bytes * len(rows) // sum(map(len, head)), notes=header.notes,
         unheaded_from=starts[top + 1] + 1 if header.lacks_first_heading else None,
@@ -84,7 +90,7 @@ class CsvPart(TablePart):
     lines: Lines
     dialect: Dialect
     header: Header
-    header_line: bytes
+    above: set[bytes]  # the lines before the rows, which `cat` leaves among them
     start: int  # the first byte below the header
     decimal: str
     keeps_totals: bool
@@ -115,7 +121,7 @@ class CsvPart(TablePart):
                 block, table = rest + block, None
             if table is None:
                 with _at_its_line(self.lines, start):
-                    end = self.dialect.whole_rows(block, len(self.own), is_last, self.header_line)
+                    end = self.dialect.whole_rows(block, len(self.own), is_last, self.above)
                 block, rest = block[:end], block[end:]
                 table = parser.checked(block)
             if parser.met_the_header and REPEATS_NOTE not in self.notes:
@@ -159,10 +165,8 @@ class CsvPart(TablePart):
             if self._are_sums(last, rows[: end - 1], len(lines) - starts[end - 1]):
                 self.notes += (SUMS_NOTE,)
                 end -= 1
-            elif (label := label_of_totals(last)) and not self.margins:
-                self.notes += (
-                    f"The last row has {label!r}, and is read as data; {IF_IT_IS_A_SUM}",
-                )
+            elif label := label_of_totals(last):
+                self.notes += (last_row_note(label, list(self.fields)[last.index(label)]),)
         return len(lines) - starts[end]
 
     def _are_sums(self, last: Sequence[str], above: Sequence[Sequence[str]], lines: int) -> bool:

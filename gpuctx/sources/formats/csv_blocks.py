@@ -1,6 +1,7 @@
 """Parsing one block of a CSV file's lines, as columns of text."""
 
 import contextlib
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -68,12 +69,11 @@ class BlockParser:
     def _finished(self, table: pa.Table, block: bytearray) -> pa.Table:
         table, blank = table if block.isascii() else with_valid_text(table), [""] * len(self.kinds)
         found = [] if self.header.keeps_blank_rows else self._rows_that_are(blank, table, block)
-        if self.header.may_repeat and (
-            own := self._rows_that_are(self.header.headings, table, block)
-        ):
-            found, self.met_the_header = found + own, True
+        for cells in self.header.may_repeat:
+            found += (repeats := self._rows_that_are(cells, table, block))
+            self.met_the_header |= bool(repeats)
         if found:
-            table = filtered(table, pc.invert(pc.or_(found[0], found[-1])))
+            table = filtered(table, pc.invert(functools.reduce(pc.or_, found)))
         if b"'" in block:
             return pa.table(list(map(_unguarded, table.columns)), table.column_names)
         return table

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,11 +15,17 @@ from gpuctx.limits import LONGEST_ROW
 from gpuctx.results.text import plural
 from gpuctx.sources.formats.inputs import Options
 from gpuctx.sources.formats.lines import WORD
+from gpuctx.values.dates import ORDERS
 from gpuctx.values.kinds import number_in
 
 SEPARATORS = ",;\t|"
+DATES = re.compile(re.sub(r"\?P<\w+>", "", "|".join(ORDERS.values())), re.IGNORECASE)
 BASKETS_HINT = "if each line is a list of items, pass --format baskets (format=)"
 AS_TEXT_HINT = "if quotes are ordinary text, pass --quoting none (quoting=)"
+SWALLOWED = (
+    "a quote opens a cell of several lines, each of which could be a row; if that is meant, pass "
+    f"--quoting standard (quoting=), or {AS_TEXT_HINT}"
+)
 
 
 class RowError(Exception):
@@ -30,6 +36,7 @@ class RowError(Exception):
 class Dialect:
     separator: str
     quoting: str | None = None  # None is standard, but for cells that may have swallowed rows
+    is_padded: bool = False  # whether a space follows the header's separators
 
     @classmethod
     def of(cls, lines: Sequence[bytearray], options: Options) -> "Dialect":
@@ -42,7 +49,7 @@ class Dialect:
         ]
         merits = {own: own._merit(lines) for own in found or [cls(",", options.quoting)]}
         best = max(merits, key=merits.__getitem__)
-        if merits[best][-1] == 1 and _are_spaced(lines):
+        if 2 * merits[best][0] < sum(bool(line.strip()) for line in lines) and _are_spaced(lines):
             raise InputError(
                 "its columns seem to be separated by spaces; pass --separator ' ' (separator=), "
                 f"or any other if there is only one, or {BASKETS_HINT}"
@@ -86,33 +93,44 @@ class Dialect:
         text, pattern = pa.array([block], pa.large_binary()), rf"^(?:{cell}[{mark}\r\n])*$"
         return self.is_standard and bool(pc.match_substring_regex(text, pattern).true_count)
 
-    def whole_rows(self, block: bytearray, width: int, is_last: bool, header: bytes = b"") -> int:
+    def whole_rows(
+        self, block: bytearray, width: int | None, is_last: bool, allowed: Collection[bytes] = ()
+    ) -> int:
         """Return where a block's last whole row ends, or raise `RowError`.
 
-        A row must have `width` cells, or be blank, or repeat the `header`.
+        A row must have `width` cells, if that is given, or be blank, or be one of some `allowed` lines.
         """
-        row, any_row, position, spanning = self._row(f"{{{width - 1}}}"), self._row("*"), 0, []
+        any_row, position = self._row("*"), 0
+        row = any_row if width is None else self._row(f"{{{width - 1}}}")
         while position < len(block):
-            if not (found := row.match(block, position)):
-                if not (found := any_row.match(block, position)):
-                    cell = self._bad_cell(block, position)
-                    if not is_last and len(cell) <= LONGEST_ROW and self._is_open(cell):
-                        break
-                    raise RowError(position, self._fault(cell))
+            if found := row.match(block, position):
+                if width and self._could_be_rows(found[0].splitlines(), width):
+                    raise RowError(position, SWALLOWED)
+            elif width and (found := any_row.match(block, position)):
                 (cells,), _ = self.rows(found[0].splitlines(keepends=True))
-                if any(map(str.strip, cells)) and found[0] != header:
+                if any(map(str.strip, cells)) and bytes(found[0]) not in allowed:
                     raise RowError(position, _ragged(found[0], len(cells), width))
-            elif len(lines := found[0].splitlines()) > 1:
-                counts = {line.count(self.separator.encode()) for line in lines if line}
-                spanning.append(position if counts == {width - 1} else None)
+            else:
+                cell = self._bad_cell(block, position)
+                if is_last or len(cell) > LONGEST_ROW or not self._is_open(cell):
+                    raise RowError(position, self._fault(cell))
+                break
             position = found.end()
-        if self.quoting is None and spanning and None not in spanning:
-            raise RowError(
-                spanning[0],
-                "a quote opens a cell of several lines, each of which could be a row; if that is "
-                f"meant, pass --quoting standard (quoting=), or {AS_TEXT_HINT}",
-            )
         return position
+
+    def _could_be_rows(self, lines: Sequence[bytes], width: int) -> bool:
+        """Whether the lines of one row would each be one, if a cell's quotes were strays."""
+        if len(lines) == 1 or self.quoting is not None:
+            return False
+        if width == 1 and len(lines) == 2 and lines[0] != b'"':
+            return False
+        mark = re.escape(self.separator).encode()
+        if re.search(b'"[^"%b]+%b$' % (mark, mark), lines[0]):  # as a letter starts
+            return False
+        quoted = b'(?<![^%b])"(?:[^"]|"")*"(?![^%b])' % (mark, mark)
+        between = mark if self.is_padded else mark + b"(?! )"  # a comma and a space are prose
+        bare = (re.sub(quoted, b"", line) for line in lines if line)
+        return all(len(re.findall(between, line)) == width - 1 for line in bare)
 
     @property
     def _blank(self) -> str:
@@ -177,6 +195,8 @@ def _are_spaced(lines: Sequence[bytearray]) -> bool:
     header, *body = [WORD.findall(line) for line in lines if line.strip()] or [[]]
     words = (word.decode("latin-1") for row in [header, *body] for word in row)
     are_numbers = [number_in(word) is not None for word in words]
+    if body and DATES.fullmatch(b" ".join(body[0]).decode("latin-1")):
+        return False
     if len(header) < 2 or all(are_numbers):
         return len(are_numbers) > 1 + len(body)
     alike = sum(len(row) - len(header) in (0, 1) for row in body)

@@ -12,15 +12,13 @@ from gpuctx.values.cells import entries, holds_text, spread
 from gpuctx.values.kinds import number_in
 
 TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
-FOOTNOTE = re.compile(
-    r"([*†‡#©]|\(?[\da-z]\)|\[\d\]|(data )?sources?\b|notes?\b).* \S", re.IGNORECASE
-)
+FOOTNOTE = re.compile(r"(?i)([*†‡©]|# |((data )?sources?|notes?) ?:).*[^\W\d]")
+MOST_FOOTNOTES = 30
 PHRASE = re.compile(r"(?=.*[^\W\d]{3})\S.* \S")
 FEWEST_SUMS = 2  # one can agree by chance
 FEWEST_TERMS = 3  # of a sum with no label
 
 KEEP_TOTALS = "to keep such rows, pass --keep-totals (keep_totals=)."
-IF_IT_IS_A_SUM = "if it is a sum, pass --skip -1 (skip=)."
 
 Row: TypeAlias = Sequence[str]
 
@@ -28,32 +26,42 @@ Row: TypeAlias = Sequence[str]
 def end_of_table(rows: Sequence[Row], width: int, separator: str) -> int:
     """Return the position after the last row that is neither blank nor a footnote.
 
-    A footnote is a phrase that stands alone on its line. A row of data could be that too, so it
-    must also start as footnotes do, or have too few cells, or follow a blank line or a footnote.
+    A footnote is a phrase alone on its line. A row of data could be that too, so it must also start
+    as footnotes do, or have too few cells, or follow a blank line or a footnote.
     """
-
-    def is_alone(row: Row) -> bool:
-        others = [cell for cell in row[1:] if cell.strip()]
-        return separator == " " or all(cell[0] == " " for cell in others)
-
     end = len(rows)
-    for at in reversed(range(len(rows))):
-        text = separator.join(row := rows[at]).strip().rstrip(separator)
-        is_phrase = width > 1 and is_alone(row) and PHRASE.match(text)
-        if any(map(str.strip, row)) and not is_phrase:
-            break
+    for at in reversed(range(max(0, end - MOST_FOOTNOTES) if width > 1 else end, end)):
+        if not any(map(str.strip, row := rows[at])):
+            continue
+        text, above = separator.join(row).strip().rstrip(separator), rows[at - 1] if at else row
         is_lone = not any(map(str.strip, row[1:]))
-        is_set_off = at > 0 and not any(map(str.strip, rows[at - 1]))
-        is_footnote = FOOTNOTE.match(text) and (is_lone or len(row) != width or ":" in row[0])
-        if is_footnote or (is_lone and (len(row) != width or is_set_off)):
+        is_prose = separator == " " or (
+            is_padded(row) and not (len(row) == len(above) == width and is_padded(above))
+        )
+        is_marked = FOOTNOTE.match(text) and " " in text and (is_lone or is_prose)
+        if not is_marked and not (is_lone and PHRASE.match(text)):
+            break
+        if is_marked or len(row) != width or not any(map(str.strip, above)):
             end = at
     while end and not any(map(str.strip, rows[end - 1])):
         end -= 1
     return end
 
 
+def is_padded(row: Row) -> bool:
+    """Whether a space follows each separator, as in prose."""
+    return any(row[1:]) and all(cell[0] == " " for cell in row[1:] if cell)
+
+
+def last_row_note(label: str, column: str) -> str:
+    return (
+        f"The last row has {label.strip()!r} in column {column!r}, and is read as data; "
+        "if it is a sum, pass --skip -1 (skip=)."
+    )
+
+
 def label_of_totals(row: Row) -> str | None:
-    return next((cell.strip() for cell in row if TOTAL.fullmatch(cell.strip())), None)
+    return next((cell for cell in row if TOTAL.fullmatch(cell.strip())), None)
 
 
 def may_be_sums(last: Row, above: Sequence[Row], decimal: str) -> bool:
@@ -89,7 +97,9 @@ def are_sums(last: Row, tables: Iterable[pa.Table], decimal: str) -> bool:
     for cell, found, count in zip(last, sums, terms, strict=True):
         digits = re.search(rf"[{decimal}](\d+)", cell)
         rounding = 10.0 ** -len(digits[1]) * (1 + math.sqrt(count)) / 2 if digits else 0
-        if math.isclose(number_in(cell, decimal) or 0, found, abs_tol=rounding):
+        if math.isclose(
+            number_in(cell, decimal) or 0, found, abs_tol=min(rounding, abs(found) / 100)
+        ):
             agreeing, telling = agreeing + 1, telling + bool(count > 1)
     return telling >= FEWEST_SUMS and 2 * agreeing >= len(last)
 

@@ -3,14 +3,15 @@
 import itertools
 import re
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 
 from gpuctx.errors import InputError, listing
 from gpuctx.results.text import plural
 from gpuctx.results.writers import GUARDED
-from gpuctx.sources.formats.footer import end_of_table
+from gpuctx.sources.formats.footer import end_of_table, is_padded
 from gpuctx.sources.formats.inputs import Options, at_line, check_columns
+from gpuctx.values.cells import GAPS
 from gpuctx.values.dates import LIKE_A_DATE
 from gpuctx.values.kinds import number_in
 
@@ -21,6 +22,7 @@ NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 DATE = re.compile(LIKE_A_DATE)
 LONG_SCALE = 7  # so many numbers are in order by chance once in 2,500
 MOST_SUBHEADINGS = 3
+UNIT_OR_WORD = re.compile(r"[^\W\d]|[%‰°$€£¥]")
 
 
 @dataclass(frozen=True)
@@ -28,18 +30,18 @@ class Header:
     headings: list[str]
     body: list[list[str]]  # the first rows of data
     notes: tuple[str, ...]
-    lacks_first_heading: bool  # as in R's files, where that column names the rows
-    may_repeat: bool  # whether a row that equals it is sure to be no data
     keeps_blank_rows: bool  # in a table of nothing but crosses, they are objects with none
+    lacks_first_heading: bool = False  # as in R's files, where that column names the rows
+    may_repeat: Sequence[list[str]] = ()  # itself and its titles, if they are sure to be no data
 
 
-def header_row(raw: Sequence[Sequence[str]], header: bool | None) -> int:
+def header_row(raw: Sequence[Sequence[str]], header: bool | None, separator: str = ",") -> int:
     """Return which of some first rows is the header or, with none, the first row of data."""
     rows = [[cell.strip() for cell in row] for row in raw]
     if not (used := [at for at, row in enumerate(rows) if any(row)]):
         raise InputError("the table has no rows")
     if not header:
-        used = used[_comments([rows[at] for at in used], header is None) :]
+        used = used[_comments([raw[at] for at in used], header is None, separator) :]
     return _below_titles(raw, rows, used) if header is None else used[0]
 
 
@@ -50,21 +52,17 @@ def find_header(
     check_columns(len(headings := [re.sub(GUARDED, r"\1", cell).strip() for cell in rows[top]]))
     end = end_of_table(rows, len(headings), separator)
     below = {at: [cell.strip() for cell in rows[at]] for at in range(top + 1, end)}
-    below = {at: row for at, row in below.items() if any(row) and row != headings}
-    notes, is_short = (
-        list(_notes(rows[:top], headings, list(below.values()), separator, options)),
-        False,
-    )
+    titles = [cells for row in rows[:top] if any(cells := [cell.strip() for cell in row])]
+    below = {
+        at: row
+        for at, row in below.items()
+        if any(row) and row not in (headings, *titles[-MOST_TITLE_ROWS:])
+    }
+    notes = tuple(_notes(titles, headings, list(below.values()), separator, options))
     if options.header is False:
         body = [row for row in (headings, *below.values()) if len(row) == len(headings)]
-        return Header(
-            [f"a{at}" for at in range(len(headings))],
-            body,
-            tuple(notes),
-            False,
-            False,
-            _are_crosses(body),
-        )
+        return Header([f"a{at}" for at in range(len(headings))], body, notes, _are_crosses(body))
+    is_short = False
     if len(headings) > 1 and {len(row) for row in below.values()} == {len(headings) + 1}:
         is_short = any(row[-1] for row in below.values())  # or else each ends with a separator
         headings.insert(0 if is_short else len(headings), "")
@@ -74,7 +72,8 @@ def find_header(
             f"the first row looks like data, not column names: {listing(headings)}; pass "
             "--no-header (header=False), or --header (header=True) if they are names"
         )
-    if options.header is None and (count := _subheadings(body, options)):
+    gaps = set(options.conventions.gaps(among_numbers=True))
+    if options.header is None and (count := _subheadings(body, gaps)):
         first, last = min(below), list(below)[count - 1]
         skip = ",".join(str(line + 1) for line in range(lines[first], lines[last + 1]))
         raise at_line(
@@ -83,15 +82,17 @@ def find_header(
             f"second header would; leave it out with --skip {skip} (skip=), "
             "or pass --header if it is data",
         )
-    columns = zip(headings, zip(*body, strict=True) if body else [()] * len(headings), strict=True)
-    may_repeat = any(
-        name
-        and not _is_value(name)
-        and name not in cells
-        and (len(headings) > 1 or all(map(_is_value, cells)))
-        for name, cells in columns
-    )
-    return Header(headings, body, tuple(notes), is_short, may_repeat, _are_crosses(body))
+    own = [headings, *(row for row in titles if len(row) == len(headings))]
+    may_repeat = own if _may_repeat(headings, body) else []
+    return Header(headings, body, notes, _are_crosses(body), is_short, may_repeat)
+
+
+def _may_repeat(headings: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
+    """Some heading must be a word that its column does not hold."""
+    if len(headings) == 1 and not all(_is_value(cell) for (cell,) in body):
+        return False
+    words = (at for at, name in enumerate(headings) if name and not _is_value(name))
+    return any(all(row[at] != headings[at] for row in body) for at in words)
 
 
 def _are_crosses(body: Sequence[Sequence[str]]) -> bool:
@@ -103,13 +104,11 @@ def _notes(
     above: Sequence[Sequence[str]], headings: Sequence[str], body: Sequence[Sequence[str]],
     separator: str, options: Options,
 ) -> Iterator[str]:  # fmt: skip
-    if titles := [text for row in above if (text := " ".join(filter(None, map(str.strip, row))))]:
+    if titles := [" ".join(filter(None, row)) for row in above]:
         yield f"Skipped {plural(len(titles), 'row')} above the header, from {titles[0][:60]!r}."
     if re.search("[\udc80-\udcff]", "".join(headings)):
         yield "Some headings are not in the file's encoding; name it with --encoding (encoding=)."
-    cells = (
-        (cell for row in body for cell in row) if separator == ";" and not options.decimal else ()
-    )
+    cells = itertools.chain(*body) if separator == ";" and not options.decimal else ()
     marked = [cell for cell in cells if re.fullmatch(r"-?\d*[.,][\d.,]+", cell)]
     if marked and all(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell) for cell in marked):
         point = f"The point in {marked[0]!r}"
@@ -120,34 +119,49 @@ def _is_value(cell: str) -> bool:
     return number_in(cell) is not None or bool(DATE.fullmatch(cell))
 
 
-def _comments(rows: Sequence[Sequence[str]], has_header: bool) -> int:
+def _comments(rows: Sequence[Sequence[str]], has_header: bool, separator: str) -> int:
     """Return how many first rows are comments. A header or a row of data may start with # too."""
     width = statistics.mode(map(len, [row for row in rows if not row[0].startswith("#")] or rows))
     for at, (row, below) in enumerate(itertools.pairwise(rows)):
-        is_full = len(row) >= width - 1 and 2 * sum(map(bool, row)) > width
-        is_heading = has_header and any(map(_is_value, below)) and not below[0].startswith("# ")
-        if not row[0].startswith("#") or (is_full and (is_heading or not row[0].startswith("# "))):
+        if not row[0].startswith("#"):
+            return at
+        is_full = width - 1 <= len(row) <= width and 2 * sum(map(bool, row)) > width
+        is_prose = (is_padded(row) and not is_padded(below)) or ": " in row[0]
+        is_remark = separator.join(row).startswith("# ")
+        if is_remark and has_header and not below[0].startswith("# "):  # or a heading: # of rooms
+            heads = separator == " " or width == 1 or _subheadings(rows[at + 1 :], set(GAPS))
+            is_remark = bool(heads) and not _are_data(below, rows[at + 2 :])
+        if is_full and not (is_prose or is_remark):
             return at
     return len(rows) - 1
 
 
-def _subheadings(body: Sequence[Sequence[str]], options: Options) -> int:
-    """Return how many first rows are mostly words, where all later rows have numbers or dates."""
-    gaps, count = {*options.conventions.gaps(among_numbers=True)}, 0
-    start = min(MOST_SUBHEADINGS, len(body) - 2)
+def _subheadings(body: Sequence[Sequence[str]], gaps: Set[str]) -> int:
+    """Return how many first rows have words where all later rows have numbers or dates.
 
-    def is_numeric(column: int) -> bool:
-        cells = {row[column] for row in body[start:]} - gaps
-        return bool(cells) and all(map(_is_value, cells))
-
-    for row in body[: max(start, 0)]:
-        words = [at for at, cell in enumerate(row) if cell not in gaps and not _is_value(cell)]
-        values = len(row) - len(words) - sum(cell in gaps for cell in row)
-        is_new = all(row[at] != later[at] for at in words for later in body[start:])
-        if len(words) <= values or not is_new or sum(map(is_numeric, words)) <= values:
-            break
-        count += 1
-    return count
+    One such word may be a stray, so it also takes an empty cell or another word out of place.
+    """
+    body = [row for row in body if len(row) == len(body[0])]
+    start = max(0, min(MOST_SUBHEADINGS, len(body) - 2))
+    for count, row in enumerate(body[:start]):
+        values = sum(map(_is_value, row))
+        words = [
+            at for at, cell in enumerate(row) if cell not in gaps and UNIT_OR_WORD.search(cell)
+        ]
+        below = [
+            [later[at] for later in body[start:] if later[at] not in gaps]
+            for at in words
+            if not _is_value(row[at])
+        ]
+        if len(below) <= values or any(
+            later[at] == row[at] for later in body[start:] for at in words
+        ):
+            return count
+        above_values = sum(bool(cells) and all(map(_is_value, cells)) for cells in below)
+        odd = sum(len(set(cells)) < len(cells) or all(map(_is_value, cells)) for cells in below)
+        if above_values <= values or odd + row.count("") < 2:
+            return count
+    return start
 
 
 def _below_titles(
@@ -165,7 +179,9 @@ def _below_titles(
         return few and placed and filled[row] < min(filled[header], max(usual, 2))
 
     for above, at in enumerate(used[:MOST_TITLE_ROWS]):
-        body = [rows[row] for row in used[above + 1 :]]
+        body = [
+            rows[row] for row in used[above + 1 :] if rows[row] not in (rows[at], rows[used[0]])
+        ]
         is_full = filled[at] + (not rows[at][0]) >= usual
         if above and body and is_full and all(is_title(row, at) for row in used[:above]):
             columns = list(itertools.zip_longest(*body, fillvalue=""))

@@ -39,8 +39,8 @@ SUFFIXES = {
     **{"pq": "parquet", "tsv": "csv", "jsonl": "jsonl", "ndjson": "jsonl"},
 }
 NOT_DATA = re.compile(
-    r"[._](?!.*=)|~[$]|(readme|licen[cs]e)\b", re.IGNORECASE
-)  # the start of a name
+    r"(?i)[.]|_(?!.*=)|~[$]|(readme|licen[cs]e)([.](md|txt|rst))?$"
+)  # by its name
 ARCHIVE_ERRORS = lzma.LZMAError, zipfile.BadZipFile, zlib.error, NotImplementedError
 QUOTINGS = "standard", "backslash", "none"
 FILE_OPTIONS = "format", "header", "separator", "sheet", "skip", "quoting", "keep_totals"
@@ -193,7 +193,7 @@ class Input:
         with zipfile.ZipFile(self._as_stored()) as archive:
             files = [own for own in archive.infolist() if not own.is_dir()]
         names = [
-            own.filename for own in files if not any(map(NOT_DATA.match, own.filename.split("/")))
+            own.filename for own in files if not any(map(NOT_DATA.match, Path(own.filename).parts))
         ]
         if len(names) != 1 or any(own.flag_bits & 1 for own in files):
             held = listing(names) or "(none)"

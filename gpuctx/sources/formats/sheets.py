@@ -50,14 +50,11 @@ def open_sheet(file: Input, options: Options) -> TablePart:
     text = io.StringIO()
     csv.writer(text).writerows(rows)
     written = replace(file, content=text.getvalue().encode(), compression=None, encoding="utf-8")
-    part = open_csv(
-        written, replace(options, separator=",", quoting="standard", skip=()), is_sheet=True
-    )
+    as_csv = replace(options, separator=",", quoting="standard", skip=())
+    part = open_csv(written, as_csv, is_sheet=True)
     if others:
-        part.notes = (
-            f"Read the sheet {name!r}; --sheet names another: {listing(others)}.",
-            *part.notes,
-        )
+        note = f"Read the sheet {name!r}; --sheet names another: {listing(others)}."
+        part.notes = note, *part.notes
     return part
 
 
@@ -86,15 +83,10 @@ def _rows_of(book: Any, content: bytes, name: str, options: Options) -> list[lis
     if not cells:
         return []
     top, left = sheet.start
-    rows = [
-        [_text(cell, options.decimal) for cell in row]
-        for row in [[""] * len(cells[0])] * top + cells
-    ]
-    _fill(
-        rows,
-        [(first, last, start - left, stop - left) for (first, start), (last, stop) in merged],
-        options,
-    )
+    cells = [[""] * len(cells[0])] * top + cells
+    rows = [[_text(cell, options.decimal) for cell in row] for row in cells]
+    ranges = [(first, last, start - left, stop - left) for (first, start), (last, stop) in merged]
+    _fill(rows, ranges, options)
     skipped = options.skipped(len(rows))
     return [[] if at in skipped else row for at, row in enumerate(rows)]
 
@@ -123,16 +115,13 @@ def _merged_in_ods(content: bytes, name: str) -> Iterator[tuple[tuple[int, int],
 def _fill(rows: list[list[str]], ranges: list[tuple[int, int, int, int]], options: Options) -> None:
     """Give each cell of a merged range its value, but for titles and notes that span columns."""
     header = header_row(rows[:SAMPLE_ROWS], options.header) if ranges else 0
-    filled = [sum(map(bool, row)) for row in rows]
-    for first, last, left, right in ranges:
-        if (
-            first < len(rows)
-            and 0 <= left < len(rows[first])
-            and last >= header
-            and (left == right or filled[first] > 1)
-        ):
-            for row in rows[first : last + 1]:
-                row[left : right + 1] = [rows[first][left]] * len(row[left : right + 1])
+    is_blank = [not any(row) for row in rows]  # such a row only makes those above it taller
+    for first, last, left, right in sorted(ranges, key=lambda own: own[2] != own[3]):
+        if first < len(rows) and 0 <= left < len(rows[first]) and last >= header:
+            is_alone = left != right and sum(map(bool, rows[first])) == 1
+            for at in () if is_alone else range(first, min(last + 1, len(rows))):
+                width = 0 if is_blank[at] else len(rows[at][left : right + 1])
+                rows[at][left : left + width] = [rows[first][left]] * width
 
 
 def _has_decisions(rows: list[list[str]], options: Options) -> bool:

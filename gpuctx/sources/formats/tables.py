@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from gpuctx.errors import InputError, listing
 from gpuctx.names import unique_names
-from gpuctx.sources.batches import Batch, batch_of
+from gpuctx.sources.batches import Batch, arrow_batch
 from gpuctx.sources.formats.inputs import Input, check_columns
 from gpuctx.sources.parts import BATCH_BYTES, Part
 from gpuctx.values.cells import (
@@ -51,7 +51,7 @@ class TablePart(Part):
         return dict(zip(unique_names(own.name for own in fields), fields, strict=True))
 
     def batches(self, columns: Sequence[str], size: float) -> Iterator[Batch]:
-        return map(batch_of, self.tables(columns, size))
+        return map(arrow_batch, self.tables(columns, size))
 
     def tables(self, columns: Sequence[str], size: float = BATCH_BYTES) -> Iterator[pa.Table]:
         """Yield at least these columns, in the types that suit all the files."""
