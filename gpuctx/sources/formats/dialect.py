@@ -98,7 +98,7 @@ class Dialect:
     ) -> int:
         """Return where a block's last whole row ends, or raise `RowError`.
 
-        A row must have `width` cells, if that is given, or be blank, or be one of some `allowed` lines.
+        Given a `width`, a row must have so many cells, or be blank, or be an `allowed` line.
         """
         any_row, position = self._row("*"), 0
         row = any_row if width is None else self._row(f"{{{width - 1}}}")

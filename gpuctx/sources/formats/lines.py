@@ -12,7 +12,7 @@ from gpuctx.sources.formats.inputs import Input, Options
 
 FIRST_BLOCK_BYTES = 2**16  # each is larger than the one before, so a small file costs little
 BLOCK_BYTES = 2**22
-WORD = re.compile(rb'"(?:[^"]|"")*"\S*|\S+')
+WORD = re.compile(rb'"(?:[^"]|"")*"(?!\S)|"(?:[^"\\]|\\.)*"(?!\S)|\S+')  # either way of quoting
 
 
 @dataclass(frozen=True)
