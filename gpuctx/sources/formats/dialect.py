@@ -43,13 +43,13 @@ class Dialect:
         """Choose the separator that splits most of some first lines alike."""
         if options.separator:
             return cls(options.separator, options.quoting)
-        lines = [line for line in lines if line[:1] != b"#"] or lines
-        found = [
-            cls(mark, options.quoting) for mark in SEPARATORS if mark.encode() in b"".join(lines)
-        ]
-        merits = {own: own._merit(lines) for own in found or [cls(",", options.quoting)]}
+        lines = [line for line in lines if line.strip() and line[:1] != b"#"] or lines
+        text = b"".join(lines)
+        marks = [mark for mark in SEPARATORS if mark.encode() in text] or [","]
+        merits = {own: own._merit(lines) for own in (cls(mark, options.quoting) for mark in marks)}
         best = max(merits, key=merits.__getitem__)
-        if 2 * merits[best][0] < sum(bool(line.strip()) for line in lines) and _are_spaced(lines):
+        is_rare = 2 * merits[best][0] < len(lines) and best.separator.encode() not in lines[0]
+        if is_rare and _are_spaced(lines):
             raise InputError(
                 "its columns seem to be separated by spaces; pass --separator ' ' (separator=), "
                 f"or any other if there is only one, or {BASKETS_HINT}"
@@ -83,10 +83,9 @@ class Dialect:
         )
 
     def has_a_row_to_a_line(self, block: bytearray) -> bool:
-        """Whether any quotes are beyond doubt. It takes a tenth of the time of `whole_rows`."""
-        if self.quoting == "none" or not (
-            b'"' in block or (self.quoting == "backslash" and b"\\" in block)
-        ):
+        """Whether any quotes are beyond doubt. It is far quicker than `whole_rows`."""
+        has_escapes = self.quoting == "backslash" and b"\\" in block
+        if self.quoting == "none" or not (b'"' in block or has_escapes):
             return True
         mark = f"\\x{ord(self.separator):02x}"
         cell = rf'(?:"(?:[^"\r\n]|"")*"|{self._blank}*(?:[^"{mark} \t\r\n][^{mark}\r\n]*)?)'
@@ -198,7 +197,7 @@ def _are_spaced(lines: Sequence[bytearray]) -> bool:
     if body and DATES.fullmatch(b" ".join(body[0]).decode("latin-1")):
         return False
     if len(header) < 2 or all(are_numbers):
-        return len(are_numbers) > 1 + len(body)
+        return all(are_numbers) and len(are_numbers) > 1 + len(body)
     alike = sum(len(row) - len(header) in (0, 1) for row in body)
     is_aligned = sum(b"  " in line.strip() for line in lines) > len(body) / 2
     return is_aligned or (alike > 0.9 * len(body) and (len(header) > 2 or any(are_numbers)))

@@ -127,8 +127,8 @@ def _comments(rows: Sequence[Sequence[str]], has_header: bool, separator: str) -
             return at
         is_full = width - 1 <= len(row) <= width and 2 * sum(map(bool, row)) > width
         is_prose = (is_padded(row) and not is_padded(below)) or ": " in row[0]
-        is_remark = separator.join(row).startswith("# ")
-        if is_remark and has_header and not below[0].startswith("# "):  # or a heading: # of rooms
+        is_remark = bool(re.match("# (?!of )", separator.join(row)))
+        if is_remark and has_header and not below[0].startswith("# "):  # or else it is a heading
             heads = separator == " " or width == 1 or _subheadings(rows[at + 1 :], set(GAPS))
             is_remark = bool(heads) and not _are_data(below, rows[at + 2 :])
         if is_full and not (is_prose or is_remark):
