@@ -67,31 +67,25 @@ def scan(paths: Paths, decision: Any = None, *, client: Any = None, **options: A
 def _context_of(
     paths: Paths, decision: Any, options: dict[str, Any], keep: bool, client: Any = None
 ) -> Context:
-    options = {
-        name: list(own) if isinstance(own, Iterator) else own for name, own in options.items()
-    }
+    options |= {name: list(own) for name, own in options.items() if isinstance(own, Iterator)}
     function = "gx.read" if keep else "gx.scan"
     called = call(function, written(paths) or "path", decision=decision, **options)
     if requested_backend(options.get("backend", "auto")) == "cuda":
         gpu()  # so that a missing one is not found only after a long read
     names, attributes = options.pop("names", None), options.pop("attributes", None)
-    decisions, weights = (
-        own if _are_names(own) else None for own in (decision, options.get("weights"))
-    )
-    is_clear = decisions is not None or not isinstance(decision, list | tuple)  # names, or labels
-    wanted = Wanted(
-        names, decisions, weights, attributes if is_clear else None, options.get("ignore")
-    )
+    decisions, weights = decision if _are_names(decision) else None, options.get("weights")
+    weights = weights if isinstance(weights, str | int) else None
+    # Any other list may be labels or names, which only the number of rows can tell.
+    asked = None if decisions is None and isinstance(decision, list | tuple) else attributes
+    wanted = Wanted(names, decisions, weights, asked, options.get("ignore"))
     is_by_heading = names is None and options.get("header") is not False
     how = Options(
         **{name: options.pop(name) for name in FILE_OPTIONS if name in options},
         conventions=Conventions.of(options.get("decimal"), options.get("missing")),
         decisions=as_names(decisions) if is_by_heading else [],
     )
-    patterns = [paths] if isinstance(paths, str | os.PathLike) else paths
-    files, notes = inputs_at(
-        list(map(Path, patterns)), how.format, options.pop("encoding", "utf-8")
-    )
+    patterns = list(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths))
+    files, notes = inputs_at(patterns, how.format, options.pop("encoding", "utf-8"))
     keep = keep or not can_stream(files, how)
     source = file_source(files, how if keep else replace(how, client=client), wanted, keep)
     with naming_files(files, how):

@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow.types import is_dictionary, is_primitive
 
 from gpuctx.errors import InputError, UnknownColumnError, listing
 from gpuctx.names import as_names, names_among, unique_names
@@ -26,7 +27,7 @@ from gpuctx.sources.formats.matrices import MatrixPart, matrix_source
 from gpuctx.sources.formats.tables import TablePart, check_same_columns, common_schema, end_to_end
 from gpuctx.sources.margins import margins_of
 from gpuctx.sources.source import FIRST_ROWS_BYTES, Source
-from gpuctx.values.cells import entries, holds_text
+from gpuctx.values.cells import entries, holds_text, is_text
 
 
 @dataclass(frozen=True)
@@ -40,19 +41,16 @@ class Wanted:
     ignore: Any
 
     def named(self, stored: list[str]) -> list[str]:
-        return (
-            stored if self.names is None else unique_names(checked_names(self.names, len(stored)))
-        )
+        if self.names is None:
+            return stored
+        return unique_names(checked_names(self.names, len(stored)))
 
     def among(self, source: Source) -> set[str]:
         names = source.schema.names
         decisions = names_among(self.decisions, names, "decision")
-        needed = {
-            *decisions,
-            *names_among(self.weights, names, "column of weights"),
-            source.weights,
-        }
+        weights = names_among(self.weights, names, "column of weights")
         ignored = names_among(self.ignore, names, "column to ignore")
+        needed = {*decisions, *weights, source.weights}
         aside = {*needed, *ignored}
         chosen: Sequence[str] = [name for name in names if name not in aside]
         if self.attributes is not None:
@@ -82,9 +80,10 @@ def file_source(files: Sequence[Input], options: Options, wanted: Wanted, keep: 
     if wanted.weights is not None and not options.keep_totals:
         (weights,) = names_among(wanted.weights, source.schema.names, "column of weights")
         source = _without_margins(source, parts, weights, options)
-    if keep:
-        return _kept(source, parts)
-    return replace(source, parts=[own for part in parts for own in part.split()])
+    if not keep:
+        return replace(source, parts=[own for part in parts for own in part.split()])
+    rest = None if wanted.attributes is None else replace(source, parts=list(parts))
+    return replace(_kept(source, parts), rest=rest)
 
 
 def _table_source(parts: Sequence[TablePart]) -> Source:
@@ -100,12 +99,10 @@ def _kept(source: Source, parts: Sequence[TablePart]) -> Source:
     tables = [table for part in parts for table in part.tables(stored, math.inf)]
     batch = arrow_batch(end_to_end(tables) if tables else parts[0].common.empty_table())
     cells = dict(zip(batch.names, batch.separate, strict=True))
-    schema = Batch(
-        source.schema.names, batch.length, None, list(map(cells.get, source.stored_names.values()))
-    )
+    columns = [cells.get(stored) for stored in source.stored_names.values()]
+    schema = Batch(source.schema.names, batch.length, None, columns)
     notes = *(note for part in parts for note in part.notes), *source.own_notes
-    rest = replace(source, parts=list(parts)) if source.unread else None
-    return replace(source, schema=schema, own_notes=notes, rest=rest)
+    return replace(source, schema=schema, own_notes=notes)
 
 
 def _filled_columns(parts: Sequence[TablePart]) -> list[str]:
@@ -151,7 +148,11 @@ def _without_margins(
     """A margin doubles the counts even in a column that is not read, so those are looked at too."""
     shown = {stored: name for name, stored in source.stored_names.items()}
     fields = (parts[0].common.field(stored) for stored in shown if shown[stored] != weights)
-    names = [own.name for own in fields if not pa.types.is_nested(own.type)]
+    names = [
+        own.name
+        for own in fields
+        if is_primitive(own.type) or is_dictionary(own.type) or is_text(own.type)
+    ]
     how = source.stored_names[weights], options.decimal or ".", options.client
     margins: dict[str, list[str]] = {}
     while True:

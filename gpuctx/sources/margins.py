@@ -44,22 +44,15 @@ def margins_of(
     sums: Sums = collections.Counter()
     for own in each(functools.partial(_sums, marks, names, weights, decimal)) if marks else ():
         sums.update(own)
-    for (name, by, _, is_marked), total in list(sums.items()):
-        sums[name, "", None, is_marked] += total if by == name else 0  # by no column
     agree: dict[tuple[str, str], list[bool]] = {}
+    other_levels = collections.Counter[str]()
     for (name, by, value, is_marked), total in sums.items():
+        other_levels[name] += by == name and total > 0 and not is_marked
         if is_marked and total and (others := sums[name, by, value, False]):
             agree.setdefault((name, by), []).append(total == others)
-    levels = collections.Counter(
-        key[0] for key, total in sums.items() if key[0] == key[1] and total and not key[3]
-    )
-    return {
-        name: marks[name]
-        for (name, _), found in agree.items()
-        if len(found) >= (1 if parts[0].margins else FEWEST_SUMS)
-        and all(found)
-        and levels[name] != 1
-    }
+    fewest = 1 if parts[0].margins else FEWEST_SUMS
+    found = (name for (name, _), own in agree.items() if len(own) >= fewest and all(own))
+    return {name: marks[name] for name in found if other_levels[name] != 1}
 
 
 def _marks(names: Sequence[str], part: TablePart) -> set[tuple[str, str]]:
@@ -78,15 +71,16 @@ def _sums(
     sums: Sums = collections.Counter()
     for table in part.tables([*names, weights]):
         counts = numbers_in(table[weights], decimal)
-        for name, by in itertools.product(marks, names):
-            text = table[by].cast(pa.large_string()).combine_chunks()
-            groups = pc.utf8_lower(pc.utf8_trim_whitespace(text)).dictionary_encode("encode")
-            if (size := len(groups.dictionary)) <= MOST_GROUPS:
-                cells = (
-                    2 * groups.indices.to_numpy() + rows_among(table[name], marks[name]).to_numpy()
-                )
-                keys = itertools.product([name], [by], groups.dictionary.to_pylist(), (False, True))
-                sums.update(
-                    dict(zip(keys, np.bincount(cells, counts, 2 * size).tolist(), strict=True))
-                )
+        for name in marks:
+            is_marked = rows_among(table[name], marks[name]).to_numpy()
+            for marked in False, True:
+                sums[name, "", None, marked] += counts[is_marked == marked].sum()  # by no column
+            for by in names:
+                text = pc.utf8_trim_whitespace(table[by].cast(pa.large_string()).combine_chunks())
+                groups = pc.utf8_lower(text).dictionary_encode("encode")
+                if (size := len(groups.dictionary)) <= MOST_GROUPS:
+                    codes, values = groups.indices.to_numpy(), groups.dictionary.to_pylist()
+                    totals = np.bincount(2 * codes + is_marked, counts, 2 * size)
+                    keys = itertools.product([name], [by], values, (False, True))
+                    sums.update(dict(zip(keys, totals.tolist(), strict=True)))
     return sums

@@ -307,6 +307,7 @@ def test_the_type_fits_the_whole_column(saved, monkeypatch, last, expected):
         ('a\n"1,234"\n', {}, "'1,234' may be decimal .* --decimal"),
         ("p,x\nq,y\n", {"decision": "d"}, "choose from: p, x; .* --no-header"),
         ("a,w\n1,0.5\n", {"weights": "w"}, "whole numbers"),
+        ("a,w\n1,2\n", {"weights": ["a", "w"]}, "'weights' has 2 values"),
     ],
     ids=lambda value: ascii(value)[:30],
 )

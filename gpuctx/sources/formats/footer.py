@@ -35,9 +35,8 @@ def end_of_table(rows: Sequence[Row], width: int, separator: str) -> int:
             continue
         text, above = separator.join(row).strip().rstrip(separator), rows[at - 1] if at else row
         is_lone = not any(map(str.strip, row[1:]))
-        is_prose = separator == " " or (
-            is_padded(row) and not (len(row) == len(above) == width and is_padded(above))
-        )
+        is_as_above = len(row) == len(above) == width and is_padded(above)
+        is_prose = separator == " " or (is_padded(row) and not is_as_above)
         is_marked = FOOTNOTE.match(text) and " " in text and (is_lone or is_prose)
         if not is_marked and not (is_lone and PHRASE.match(text)):
             break
@@ -97,9 +96,8 @@ def are_sums(last: Row, tables: Iterable[pa.Table], decimal: str) -> bool:
     for cell, found, count in zip(last, sums, terms, strict=True):
         digits = re.search(rf"[{decimal}](\d+)", cell)
         rounding = 10.0 ** -len(digits[1]) * (1 + math.sqrt(count)) / 2 if digits else 0
-        if math.isclose(
-            number_in(cell, decimal) or 0, found, abs_tol=min(rounding, abs(found) / 100)
-        ):
+        allowed = min(rounding, abs(found) / 100)
+        if math.isclose(number_in(cell, decimal) or 0, found, abs_tol=allowed):
             agreeing, telling = agreeing + 1, telling + bool(count > 1)
     return telling >= FEWEST_SUMS and 2 * agreeing >= len(last)
 

@@ -119,6 +119,10 @@ def _is_value(cell: str) -> bool:
     return number_in(cell) is not None or bool(DATE.fullmatch(cell))
 
 
+def _is_word(cell: str) -> bool:
+    return bool(UNIT_OR_WORD.search(cell)) and not _is_value(cell)
+
+
 def _comments(rows: Sequence[Sequence[str]], has_header: bool, separator: str) -> int:
     """Return how many first rows are comments. A header or a row of data may start with # too."""
     width = statistics.mode(map(len, [row for row in rows if not row[0].startswith("#")] or rows))
@@ -144,19 +148,11 @@ def _subheadings(body: Sequence[Sequence[str]], gaps: Set[str]) -> int:
     body = [row for row in body if len(row) == len(body[0])]
     start = max(0, min(MOST_SUBHEADINGS, len(body) - 2))
     for count, row in enumerate(body[:start]):
-        values = sum(map(_is_value, row))
-        words = [
-            at for at, cell in enumerate(row) if cell not in gaps and UNIT_OR_WORD.search(cell)
-        ]
-        below = [
-            [later[at] for later in body[start:] if later[at] not in gaps]
-            for at in words
-            if not _is_value(row[at])
-        ]
-        if len(below) <= values or any(
-            later[at] == row[at] for later in body[start:] for at in words
-        ):
+        values, later = sum(map(_is_value, row)), body[start:]
+        words = [at for at, cell in enumerate(row) if _is_word(cell) and cell not in gaps]
+        if len(words) <= values or any(own[at] == row[at] for own in later for at in words):
             return count
+        below = [[own[at] for own in later if own[at] not in gaps] for at in words]
         above_values = sum(bool(cells) and all(map(_is_value, cells)) for cells in below)
         odd = sum(len(set(cells)) < len(cells) or all(map(_is_value, cells)) for cells in below)
         if above_values <= values or odd + row.count("") < 2:
