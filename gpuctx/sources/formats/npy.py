@@ -62,7 +62,8 @@ def _header(stream: Any) -> tuple[tuple[int, ...], Any, np.dtype]:
             else np.lib.format.read_array_header_2_0
         )
         shape, by_column, dtype = parse(stream)
-    except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
+    except (ValueError, TypeError, SyntaxError, SystemError, tokenize.TokenError) as error:
+        # Python 3.12's tokenizer raises SystemError at a NUL.
         raise InputError(f"it is damaged, or no .npy file ({error})") from error
     if dtype.hasobject:
         raise InputError("it holds pickled objects, which are never loaded; save it as Parquet")

@@ -16,7 +16,7 @@ from gpuctx.sources.parts import Part
 from gpuctx.values.cells import storage_only
 
 SAMPLED_GROUPS = 4
-MOST_THREADS = 4  # each has two batches in hand
+MOST_THREADS = 2  # each has two batches in hand; with more cores, Arrow shares out the columns
 
 
 def open_parquet(file: Input, options: Options) -> "ParquetPart":
@@ -67,10 +67,11 @@ class ParquetPart(TablePart):
         rows = rows_in_a_batch(size, sum(_cell_bytes(own.type) for own in fields))
         headings = list(dict.fromkeys(own.name for own in fields))
         runs, threads = self._runs(rows), min(cpu_threads(), MOST_THREADS)
+        has_spare_cores = cpu_threads() > min(threads, len(runs))
 
         def read(run: Iterable[int]) -> pa.Table:
             with self._opened() as parquet:
-                return parquet.read_row_groups(list(run), headings, use_threads=len(runs) < threads)
+                return parquet.read_row_groups(list(run), headings, use_threads=has_spare_cores)
 
         def in_batches() -> Iterator[pa.Table]:
             with self._opened() as parquet:
