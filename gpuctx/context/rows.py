@@ -66,6 +66,11 @@ class Rows:
         return [group for section in self.sections for group in section]
 
     @property
+    def names(self) -> list[str]:
+        """The columns that a pass must read, each once."""
+        return list(dict.fromkeys(names_of(self.columns)))
+
+    @property
     def encoded_at(self) -> Place:
         """Where rows are encoded: on the host, unless they are to stay on a device."""
         stays = self.home == self.place or (self.stream is not None and self.stream.on_gpu)
@@ -156,7 +161,7 @@ class Rows:
         if self.stream is None:
             yield self
             return
-        names, start = list(dict.fromkeys(names_of(self.columns))), self.stream.start
+        names, start = self.names, self.stream.start
         position = {name: index for index, name in enumerate(names)}
 
         def like(own: Sequence[Columns], groups: Sequence[Columns]) -> tuple[Columns, ...]:

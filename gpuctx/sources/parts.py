@@ -23,6 +23,10 @@ class Part:
         """Yield the rows, about `size` bytes at a time, with at least these columns."""
         raise NotImplementedError
 
+    def split(self) -> Sequence["Part"]:
+        """Return its rows as parts that a cluster can share out."""
+        return [self]
+
     def task(self, function: Callable[["Part"], Any], columns: Sequence[str]) -> Any:
         """Return a delayed call of a function on this part, which needs only these columns."""
         return delayed(functools.partial(function, self))()

@@ -8,7 +8,6 @@ from typing import Generic, TypeAlias, TypeVar
 
 from gpuctx.context.rows import Rows
 from gpuctx.encoding.blocks import Block
-from gpuctx.encoding.columns import names_of
 from gpuctx.errors import TooManyClassesError
 from gpuctx.kernels import Kernels
 from gpuctx.runtime import cluster
@@ -138,8 +137,7 @@ def _on_cluster(rows: Rows, stream: Source, reduction: Reduction[Summary]) -> Fo
     """Each worker folds a part, and the summaries merge as a tree that keeps their order."""
     bare, client = replace(rows, stream=None, place=HOST), stream.client
     ranks = {} if rows.backend == "cpu" else cluster.worker_ranks(client)
-    names = list(dict.fromkeys(names_of(rows.columns)))
-    level = steps = stream.tasks(functools.partial(_on_worker, bare, reduction, ranks), names)
+    level = steps = stream.tasks(functools.partial(_on_worker, bare, reduction, ranks), rows.names)
     merge = cluster.delayed(functools.partial(_merged_on_worker, reduction))
     while len(level) > 1:
         level = [

@@ -28,9 +28,6 @@ class MatrixPart(Part):
     def whole(self) -> Any:
         return self.matrix
 
-    def split(self) -> Sequence[Part]:
-        return [self]
-
 
 def matrix_source(parts: Sequence[MatrixPart], keep: bool) -> Source:
     """Join files end to end. Unless their rows are kept, they must be .npy files."""

@@ -87,10 +87,6 @@ class TablePart(Part):
         known |= {"file": replace(self.file, stamp=None), "own": pa.schema(self.fields.values())}
         return KeptTable(table=end_to_end(tables), **known)
 
-    def split(self) -> Sequence[Part]:
-        """Return its rows as parts that a cluster can share out."""
-        return [self]
-
     def _read(self, positions: Sequence[int], size: float) -> Iterable[pa.Table]:
         raise NotImplementedError
 
